@@ -1,0 +1,41 @@
+# Each target does its own set-up; only Python 3.11+ and make are needed.
+PYTHON ?= python3
+VENV ?= .venv
+BIN := $(VENV)/bin
+
+.PHONY: demo test lint docs bench r clean
+
+demo: r
+	$(BIN)/xaikit demo
+
+test: $(VENV)/.with-test r
+	$(BIN)/pytest -n 2 $(ARGS)
+
+lint: $(VENV)/.with-lint
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+docs: $(VENV)/.with-docs
+	$(BIN)/sphinx-build -W --keep-going -q docs docs/_build
+
+# The peers need Python 3.12+, and hold pandas back, so they get an environment of their own.
+bench:
+	$(MAKE) VENV=.venv-bench .venv-bench/.with-bench r
+	.venv-bench/bin/python -m benchmarks $(ARGS)
+
+r: $(VENV)/.installed
+	$(BIN)/xaikit r install
+
+$(VENV)/.installed: pyproject.toml
+	$(PYTHON) -m venv $(VENV)
+	$(BIN)/python -m pip install --quiet --editable .
+	touch $@
+
+$(VENV)/.with-%: $(VENV)/.installed
+	$(BIN)/python -m pip install --quiet --editable ".[$*]"
+	touch $@
+
+clean:
+	rm -rf .venv .venv-* docs/_build xaikit-demo

@@ -1,0 +1,1 @@
+"""The `xaikit` command. Heavy libraries load only when a command runs."""

@@ -1,0 +1,1 @@
+"""The schema, the explainer, batched evaluation, results and saving."""

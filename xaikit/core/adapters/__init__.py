@@ -1,0 +1,58 @@
+"""Turn a fitted object or a function into a :class:`~xaikit.core.model.Model`."""
+
+import inspect
+from collections.abc import Callable, Hashable, Sequence
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+from xaikit.core.adapters.boosters import adapt_bare_booster
+from xaikit.core.adapters.estimators import adapt_estimator, describe_estimator
+from xaikit.core.adapters.statsmodels import adapt_statsmodels
+from xaikit.core.model import Model, ModelProvider, libraries_of, model_name, no_margin
+
+
+def adapt(
+    model: Any,
+    predict: str | Callable[..., Any] | None,
+    scale: str,
+    columns: Sequence[Hashable] | None,
+) -> Model:
+    """``columns`` are the names in the user's data, or None if it is an array."""
+    if isinstance(model, type):
+        raise ValueError(f"{model.__name__} is a class. Pass a fitted instance of it.")
+    if predict is not None:
+        known = describe_estimator(model) if hasattr(model, "fit") else Model(model)
+        return replace(known, predict=_bind(model, predict), source=None)
+    if isinstance(model, ModelProvider):
+        return model.as_xaikit_model(scale)
+    if "statsmodels" in libraries_of(model):
+        return adapt_statsmodels(model, scale, columns)
+    if booster := adapt_bare_booster(model, scale, columns):
+        return booster
+    if any(hasattr(model, name) for name in ("predict", "predict_proba", "decision_function")):
+        return adapt_estimator(model, scale, columns)
+    if not callable(model):
+        raise TypeError(
+            f"Cannot predict with a {model_name(model)}. Call Explainer(model, X) with a fitted "
+            "model or a function of a table, or say how to predict with predict=."
+        )
+    if scale == "link":
+        raise no_margin(model)
+    return Model(model)
+
+
+def _bind(model: Any, predict: str | Callable[..., Any]) -> Callable[[Any], Any]:
+    """``predict`` is a method's name, a function of a table, or one of the model and a table."""
+    function: Any = getattr(model, predict, None) if isinstance(predict, str) else predict
+    if not callable(function):
+        raise ValueError(
+            f"predict={predict!r} is neither a function nor a method of {model_name(model)}."
+        )
+    try:
+        inspect.signature(function).bind(None)
+    except TypeError:
+        return partial(function, model)
+    except ValueError:  # built-in functions may have no signature
+        pass
+    return partial(function)

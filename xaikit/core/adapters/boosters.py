@@ -1,0 +1,122 @@
+"""XGBoost, LightGBM and CatBoost: their bare boosters, and where their wrappers differ."""
+
+import json
+import sys
+from collections.abc import Callable, Hashable, Sequence
+from functools import partial
+from typing import Any
+
+from xaikit.core.model import Model, libraries_of, not_fitted
+
+_LIGHTGBM_CLASSIFIERS = ("binary", "multiclass", "multiclassova")
+
+
+def adapt_bare_booster(model: Any, scale: str, columns: Sequence[Hashable] | None) -> Model | None:
+    """The model for a booster without scikit-learn's interface, or None for anything else."""
+    libraries, link = libraries_of(model), scale == "link"
+    ancestors = {cls.__name__ for cls in type(model).__mro__}
+    predict: Callable[[Any], Any]
+    if "Booster" in ancestors and "xgboost" in libraries:
+        objective = json.loads(model.save_config())["learner"]["objective"]["name"]
+        if objective in ("multi:softmax", "binary:logitraw", "binary:hinge") and not link:
+            raise ValueError(
+                f"A booster with objective {objective} gives no probabilities. "
+                "Pass scale='link' to explain its margin."
+            )
+        classifier = objective.startswith(("binary:", "multi:"))
+        predict = partial(_xgboost_predict, model, link)
+    elif "Booster" in ancestors and "lightgbm" in libraries:
+        # The header is the one place that names the objective for loaded boosters too.
+        header = model.model_to_string(num_iteration=1).partition("\nobjective=")[2]
+        classifier = header.startswith(_LIGHTGBM_CLASSIFIERS)
+        predict = partial(model.predict, raw_score=link)
+    elif type(model).__name__ == "CatBoost" and "catboost" in libraries:
+        if not model.is_fitted():
+            raise not_fitted(model)
+        classifier = is_catboost_classifier(model)
+        response = partial(model.predict, prediction_type="Probability")
+        predict = (
+            _catboost_margin(model) if link else response if classifier else wrapper_response(model)
+        )
+    else:
+        return None
+    features, n_features = booster_features(model, columns) or (None, None)
+    classes = getattr(model, "classes_", None)
+    return Model(
+        predict,
+        task="classification" if classifier else "regression",
+        classes=tuple(classes.tolist()) if classifier and classes is not None else None,
+        features=features,
+        n_features=n_features,
+        source=model,
+    )
+
+
+def booster_features(
+    model: Any, columns: Sequence[Hashable] | None
+) -> tuple[tuple[Hashable, ...] | None, int] | None:
+    """A booster's column names, as the data spells them, and their number.
+
+    Boosters store names as text, LightGBM with underscores for spaces, and LightGBM and CatBoost
+    make names up for arrays.
+    """
+    libraries = libraries_of(model)
+    if "xgboost" in libraries:
+        booster = model.get_booster() if hasattr(model, "get_booster") else model
+        if booster.feature_names is None:
+            return None, booster.num_features()
+        names, invented = booster.feature_names, None
+    elif "lightgbm" in libraries:
+        names = getattr(model, "booster_", model).feature_name()
+        invented = [f"Column_{j}" for j in range(len(names))]
+    elif "catboost" in libraries:
+        names = model.feature_names_
+        invented = [str(j) for j in range(len(names))]
+    else:
+        return None
+    spelt = {str(name).replace(" ", "_"): name for name in columns or () if "lightgbm" in libraries}
+    spelt |= {str(name): name for name in columns or ()}
+    if names == invented and not spelt.keys() >= set(names):
+        return None, len(names)
+    return tuple(spelt.get(name, name) for name in names), len(names)
+
+
+def wrapper_is_fitted(model: Any) -> bool | None:
+    """None for a model from another library."""
+    libraries = libraries_of(model)
+    if "catboost" in libraries:
+        return bool(model.is_fitted())
+    if libraries & {"xgboost", "lightgbm"}:
+        return bool(model.__sklearn_is_fitted__())
+    return None
+
+
+def wrapper_margin(model: Any) -> Callable[[Any], Any] | None:
+    libraries = libraries_of(model)
+    if "xgboost" in libraries:
+        return partial(model.predict, output_margin=True)
+    if "lightgbm" in libraries:
+        return partial(model.predict, raw_score=True)
+    return _catboost_margin(model) if "catboost" in libraries else None
+
+
+def wrapper_response(regressor: Any) -> Callable[[Any], Any]:
+    """A regressor's prediction. Bare CatBoost would return the logarithm for counts."""
+    if type(regressor).__name__ == "CatBoost" and "catboost" in libraries_of(regressor):
+        counts = regressor.get_all_params()["loss_function"].startswith(("Poisson", "Tweedie"))
+        return partial(regressor.predict, prediction_type="Exponent" if counts else "RawFormulaVal")
+    return partial(regressor.predict)
+
+
+def is_catboost_classifier(model: Any) -> bool:
+    loss = model.get_all_params()["loss_function"]
+    return bool(loss.startswith(("Logloss", "CrossEntropy", "MultiClass", "MultiLogloss", "Focal")))
+
+
+def _catboost_margin(model: Any) -> Callable[[Any], Any]:
+    return partial(model.predict, prediction_type="RawFormulaVal")
+
+
+def _xgboost_predict(booster: Any, link: bool, table: Any) -> Any:
+    matrix = sys.modules["xgboost"].DMatrix(table, enable_categorical=True)
+    return booster.predict(matrix, output_margin=link)

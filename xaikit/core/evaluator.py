@@ -1,0 +1,188 @@
+"""One call's work with an explainer: encoding, batches, the row count, progress and workers."""
+
+from __future__ import annotations
+
+import copy
+import sys
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any, TypeVar
+
+import joblib
+import numpy as np
+import pandas as pd
+
+from xaikit.core.adapters.estimators import unwrap
+from xaikit.core.checks import Array
+from xaikit.core.explainer import Explainer
+from xaikit.core.model import libraries_of
+from xaikit.core.provenance import Provenance, library_versions
+from xaikit.core.result import Subject
+from xaikit.core.schema import Table
+
+Task = TypeVar("Task")
+Answer = TypeVar("Answer")
+
+
+class Evaluator:
+    """The means to write a method: encode rows, alter the matrix, have it predicted, reduce.
+
+    An encoded row is a float64 vector with numbers as themselves, categories as codes and
+    missing values as NaN. Make one evaluator per call; the explainer itself never changes.
+
+    Examples
+    --------
+    >>> import pandas as pd, xaikit as xk
+    >>> ex = xk.Explainer(lambda d: d.a * d.b, pd.DataFrame({"a": [1, 2], "b": [3, 4]}))
+    >>> run = xk.Evaluator(ex)
+    >>> altered = ex.data.values.copy()
+    >>> altered[:, run.schema.position("a")] = 10
+    >>> run.predict(altered).ravel(), run.model_rows
+    (array([30., 40.]), 2)
+    """
+
+    def __init__(self, ex: Explainer) -> None:
+        if not isinstance(ex, Explainer):
+            raise TypeError(
+                f"The first argument must be an Explainer, not a {type(ex).__name__}. "
+                "Wrap the model first: xk.Explainer(model, X)."
+            )
+        self.ex = ex
+        #: Grows as rows bring levels that the data lacks. Earlier codes keep their meaning.
+        self.schema = ex.schema
+        self.model_rows = 0
+        self._bar: Any = None
+
+    def encode(self, rows: Any, what: str = "rows") -> Table:
+        table = self.schema.encode(rows.to_frame() if isinstance(rows, Table) else rows, what)
+        self.schema = table.schema
+        return table
+
+    def encode_column(self, j: int, values: Any) -> Array:
+        """Codes for values of one feature, such as a grid."""
+        is_list = isinstance(values, list | tuple)
+        series = pd.Series(values, dtype=object if is_list else None)
+        column, codes = self.schema.columns[j].encode(series)
+        self.schema = self.schema.with_column(j, column)
+        return codes
+
+    def predict(self, values: Array, *, scratch: bool = False) -> Array:
+        """Rows × outputs for altered rows. The model may overwrite ``scratch`` rows."""
+        scores = self.ex.predict_encoded(self.schema, values, scratch=scratch)
+        self.count(len(values))
+        return scores
+
+    def predict_built(self, n_rows: int, build: Callable[[slice], Array]) -> Array:
+        """Predict ``n_rows`` altered rows, which ``build`` makes anew one batch at a time."""
+        scores = np.empty((n_rows, len(self.ex.outputs)))
+        for batch in batches(n_rows, self.ex.batch_size):
+            scores[batch] = self.predict(build(batch), scratch=True)
+        return scores
+
+    def predict_unaltered(self, table: Table) -> Array:
+        """Predictions for rows as the user gave them, which no budget counts."""
+        if table is self.ex.data:
+            return self.ex.predictions
+        return self.ex.predict_encoded(self.schema, table.values)
+
+    def count(self, model_rows: int) -> None:
+        self.model_rows += model_rows
+        if self._bar is not None:
+            self._bar.update(model_rows)
+
+    def map(
+        self,
+        work: Callable[[Evaluator, Task], Answer],
+        tasks: Sequence[Task],
+        *,
+        n_jobs: int | None = None,
+        model_rows: int | None = None,
+    ) -> Iterator[Answer]:
+        """``work(evaluator, task)`` for each task, in order, through joblib.
+
+        ``model_rows`` is the expected total, for the progress bar.
+        """
+        workers = n_workers(n_jobs)
+        with self._progress(model_rows):
+            if workers == 1 or len(tasks) == 1:
+                yield from (work(self, task) for task in tasks)
+                return
+            blank = copy.copy(self)
+            blank.model_rows, blank._bar = 0, None
+            # The model and data travel with each share, so shares are few.
+            shares = batches(len(tasks), -(-len(tasks) // (4 * workers)))
+            jobs = (joblib.delayed(_work_share)(work, blank, tasks[share]) for share in shares)
+            for answers, counted in _parallel(n_jobs)(jobs):
+                self.count(counted)
+                yield from answers
+
+    @property
+    def subject(self) -> Subject:
+        ex = self.ex
+        return Subject(ex.label, ex.outputs, ex.scale, ex.task)
+
+    def provenance(
+        self,
+        function: str,
+        quantity: str,
+        arguments: dict[str, Any],
+        *,
+        method: str | None = None,
+        seed: int | None = None,
+        route: str = "general",
+    ) -> Provenance:
+        ex = self.ex
+        libraries = libraries_of(ex.model) | libraries_of(unwrap(ex.model)[1])
+        return Provenance(
+            function=function,
+            method=method or function,
+            quantity=quantity,
+            arguments=arguments,
+            seed=seed,
+            route=route,
+            model_rows=self.model_rows,
+            versions=library_versions(libraries),
+            fingerprint=ex.fingerprint,
+            probes=tuple(map(tuple, ex.probes.tolist())),
+        )
+
+    @contextmanager
+    def _progress(self, total: int | None) -> Iterator[None]:
+        wanted = self.ex.progress
+        if wanted is None:
+            wanted = "ipykernel" in sys.modules or (sys.stderr is not None and sys.stderr.isatty())
+        if not wanted or self._bar is not None:
+            yield
+            return
+        from tqdm import tqdm
+
+        delay = 0 if self.ex.progress else 2
+        with tqdm(total=total, unit=" rows", unit_scale=True, delay=delay, leave=False) as bar:
+            self._bar = bar
+            try:
+                yield
+            finally:
+                self._bar = None
+
+
+def batches(n: int, size: int) -> list[slice]:
+    return [slice(start, min(start + size, n)) for start in range(0, n, size)]
+
+
+def n_workers(n_jobs: int | None) -> int:
+    """How many workers joblib will use, given any ``joblib.parallel_config`` in force."""
+    if n_jobs is not None and (not isinstance(n_jobs, int | np.integer) or n_jobs == 0):
+        raise ValueError(f"n_jobs must be a number of workers, or -1 for all, not {n_jobs!r}.")
+    return int(joblib.effective_n_jobs(n_jobs))
+
+
+def _parallel(n_jobs: int | None) -> Any:
+    streams = joblib.parallel.get_active_backend()[0].supports_return_generator
+    return joblib.Parallel(n_jobs=n_jobs, return_as="generator" if streams else "list")
+
+
+def _work_share(
+    work: Callable[[Evaluator, Task], Answer], blank: Evaluator, tasks: Sequence[Task]
+) -> tuple[list[Answer], int]:
+    run = copy.copy(blank)  # threads share `blank`
+    return [work(run, task) for task in tasks], run.model_rows

@@ -1,0 +1,224 @@
+"""A model together with its data: the first argument of every method."""
+
+from __future__ import annotations
+
+import hashlib
+from collections.abc import Callable, Hashable, Sequence
+from dataclasses import replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from xaikit.core.adapters import adapt
+from xaikit.core.adapters.estimators import unwrap
+from xaikit.core.checks import Array, check_count, check_option, check_weights, read_only
+from xaikit.core.containers import Container, container_of, to_pandas
+from xaikit.core.model import Model, model_name
+from xaikit.core.outputs import read_y, resolve_outputs, targets
+from xaikit.core.schema import Schema, Table, pick_columns
+from xaikit.core.scores import call_model
+
+#: Cells in one batch of altered rows (32 MB encoded), and a cap for narrow tables.
+BATCH_CELLS = 2**22
+BATCH_ROWS = 2**17
+N_PROBES = 5
+
+
+class Explainer:
+    """A fitted model, the data to explain it against, and a statement of what is explained.
+
+    Parameters
+    ----------
+    model
+        A scikit-learn estimator or Pipeline, an XGBoost, LightGBM or CatBoost model,
+        statsmodels results, or a function of a table.
+    X
+        The data (pandas, Polars, NumPy or sparse), with text, categories and missing values as
+        they are. It is copied. Columns that the model was not fitted on are left out.
+    y
+        The targets, for methods that need residuals.
+    predict
+        How to predict, in place of the model's own way: a method's name, a function of a table,
+        or a function of the model and a table.
+    task, classes
+        ``"regression"`` or ``"classification"``, and the labels of the model's columns in order.
+        By default they come from the model, or for a function from ``y``.
+    output
+        The one class or target to explain. By default that is ``classes[1]`` for a binary
+        classifier, and every output otherwise.
+    scale
+        ``"response"`` for the prediction or probability, ``"link"`` for the model's margin.
+    sample_weight
+        One weight per row of ``X``, used wherever the data is averaged over.
+    label
+        The model's name in tables and plots.
+    batch_size
+        The most rows in one call of the model. By default, as many as fit in 32 MB.
+    progress
+        Whether long work shows a progress bar. By default it does in terminals and notebooks.
+
+    Examples
+    --------
+    >>> import pandas as pd, xaikit as xk
+    >>> X = pd.DataFrame({"rooms": [1, 2, 3], "area": ["east", "west", "west"]})
+    >>> ex = xk.Explainer(lambda d: 100.0 * d.rooms + 50 * (d.area == "west"), X)
+    >>> ex.predict({"area": "east", "rooms": 2.5})
+    array([250.])
+    """
+
+    def __init__(
+        self,
+        model: Any,
+        X: Any,
+        y: Any = None,
+        *,
+        predict: str | Callable[..., Any] | None = None,
+        task: str | None = None,
+        classes: Sequence[Hashable] | None = None,
+        output: Any = None,
+        scale: str = "response",
+        sample_weight: Any = None,
+        label: str | None = None,
+        batch_size: int | None = None,
+        progress: bool | None = None,
+    ) -> None:
+        check_option("scale", scale, ("response", "link"))
+        named = container_of(X).kind in ("pandas", "polars")
+        columns = to_pandas(X, "X").columns.tolist() if named else None
+        self.model = model
+        self.adapter = adapt(model, predict, scale, columns)
+        self.data = _encode_for(self.adapter, X, columns)
+        n_rows, n_columns = self.data.values.shape
+        self.y = None if y is None else read_y(y, X, n_rows)
+        self.sample_weight = None
+        if sample_weight is not None:
+            self.sample_weight = read_only(check_weights("sample_weight", sample_weight, n_rows))
+        self.scale = scale
+        self.label = model_name(unwrap(model)[1]) if label is None else str(label)
+        self.progress = progress
+        self.batch_size = max(1, min(BATCH_ROWS, BATCH_CELLS // n_columns))
+        if batch_size is not None:
+            self.batch_size = check_count("batch_size", batch_size)
+
+        # A few predictions show the model's outputs, and any mismatch with the data, at once.
+        at = np.unique(np.linspace(0, n_rows - 1, min(N_PROBES, self.batch_size)).astype(int))
+        scores, self.precision = call_model(self.adapter, self.schema, self.data.values[at])
+        self._outputs = resolve_outputs(
+            self.adapter, scores, self.y, task=task, classes=classes, output=output, scale=scale
+        )
+        #: Predictions for a few rows of the data, which identify the model in provenance.
+        self.probes = read_only(self._outputs.pick(scores))
+
+    @property
+    def schema(self) -> Schema:
+        return self.data.schema
+
+    @property
+    def features(self) -> tuple[Hashable, ...]:
+        return self.schema.names
+
+    @property
+    def X(self) -> pd.DataFrame:
+        """A copy of the data."""
+        return self.data.to_frame()
+
+    @property
+    def task(self) -> str | None:
+        """None for a function whose ``y`` could be either labels or numbers."""
+        return self._outputs.task
+
+    @property
+    def classes(self) -> tuple[Hashable, ...] | None:
+        return self._outputs.classes
+
+    @property
+    def outputs(self) -> tuple[Hashable, ...]:
+        """The classes or targets that are explained."""
+        return tuple(self._outputs.names[k] for k in self._outputs.chosen)
+
+    def predict(self, rows: Any) -> Array:
+        """The explained quantity: one value per row, or one column per output if several."""
+        table = self.schema.encode(rows)
+        scores = self.predict_encoded(table.schema, table.values)
+        return scores[:, 0] if scores.shape[1] == 1 else scores
+
+    def predict_encoded(self, schema: Schema, values: Array, *, scratch: bool = False) -> Array:
+        """Rows × outputs for encoded rows, in batches. The model may overwrite ``scratch`` rows."""
+        out = np.empty((len(values), len(self._outputs.chosen)))
+        for start in range(0, len(values), self.batch_size):
+            batch = slice(start, start + self.batch_size)
+            scores, _ = call_model(
+                self.adapter, schema, values[batch], self._outputs.width, scratch
+            )
+            out[batch] = self._outputs.pick(scores)
+        return out
+
+    def pick_outputs(self, scores: Array) -> Array:
+        """The explained outputs, from rows × columns as the model returns them."""
+        return self._outputs.pick(scores)
+
+    @cached_property
+    def predictions(self) -> Array:
+        """Rows × outputs for the unaltered data, predicted once."""
+        return read_only(self.predict_encoded(self.schema, self.data.values))
+
+    def targets(self, needed_by: str) -> Array:
+        """Rows × outputs of observed values; for a class, 1 where the row has it and else 0."""
+        if self.y is None:
+            raise ValueError(f"{needed_by} needs the observed targets: Explainer(model, X, y).")
+        if self.scale == "link" and self.task == "classification":
+            raise ValueError(
+                f"{needed_by} compares predictions with y, which a margin cannot be. "
+                "Use an explainer with scale='response'."
+            )
+        return targets(self._outputs, self.y)
+
+    def residuals(self, needed_by: str) -> Array:
+        """Observed minus predicted, rows × outputs."""
+        residuals: Array = self.targets(needed_by) - self.predictions
+        return residuals
+
+    @cached_property
+    def fingerprint(self) -> str:
+        """A hash of the data's names and values, of ``y`` and of the weights."""
+        digest = hashlib.sha256(self.data.values.data)
+        for column in self.schema.columns:
+            coding = (getattr(column, "origin", 0), list(getattr(column, "levels", ())))
+            digest.update(str((column.name, coding)).encode())
+        if self.y is not None:
+            digest.update(pd.util.hash_pandas_object(self.y, index=False).to_numpy().tobytes())
+        if self.sample_weight is not None:
+            digest.update(self.sample_weight.tobytes())
+        return digest.hexdigest()[:32]
+
+    def __repr__(self) -> str:
+        n_rows, n_columns = self.data.values.shape
+        return (
+            f"Explainer({self.label}, {n_rows:,} rows × {n_columns} features, "
+            f"task={self.task!r}, outputs={list(self.outputs)}, scale={self.scale!r})"
+        )
+
+
+def _encode_for(model: Model, X: Any, columns: list[Hashable] | None) -> Table:
+    """The data, in the columns and container that the model was fitted on."""
+    if isinstance(X, pd.Series):
+        raise ValueError("X must be a table, not a Series. For one feature, pass X.to_frame().")
+    container, frame = container_of(X), to_pandas(X, "X")
+    names = model.features or tuple(c for c in columns or () if c not in model.ignored)
+    expected = len(model.features) if model.features else model.n_features
+    if not (columns and model.features) and expected not in (None, frame.shape[1]):
+        raise ValueError(
+            f"X has {frame.shape[1]} columns, but the model was fitted on {expected}. "
+            "Pass the columns that it was fitted on, in the same order."
+        )
+    if columns is None and (not model.features or container.kind == "sparse"):
+        return Table.of(X)
+    if columns is None:
+        frame, container = frame.set_axis(list(names), axis=1).infer_objects(), Container("pandas")
+    elif list(names) != columns:
+        frame = pick_columns(frame, names, "X")
+    table = Table.of(frame)
+    container = Container("numpy") if model.takes_array else container
+    return replace(table, schema=replace(table.schema, container=container))

@@ -1,0 +1,55 @@
+"""What xaikit needs to know of a model, whichever library made it."""
+
+from collections.abc import Callable, Hashable
+from dataclasses import dataclass
+from typing import Any, Protocol, runtime_checkable
+
+
+@dataclass(frozen=True)
+class Model:
+    """A prediction function on one scale, and what the model says about itself."""
+
+    #: Takes a table. Returns one value per row, or one column per output.
+    predict: Callable[[Any], Any]
+    #: "regression" or "classification"; None if the model does not say.
+    task: str | None = None
+    classes: tuple[Hashable, ...] | None = None
+    #: Names of the outputs, where they are neither ``classes`` nor the columns of ``y``.
+    outputs: tuple[Hashable, ...] | None = None
+    #: Columns that it was fitted on, in order, if it remembers their names.
+    features: tuple[Hashable, ...] | None = None
+    n_features: int | None = None
+    #: Columns of the data that are not inputs, such as a formula's response.
+    ignored: tuple[Hashable, ...] = ()
+    #: Whether it was fitted on an array, and so takes one.
+    takes_array: bool = False
+    #: The fitted object, for routes that read its structure. None for a black box.
+    source: Any = None
+
+
+@runtime_checkable
+class ModelProvider(Protocol):
+    """The way in for any other kind of model."""
+
+    def as_xaikit_model(self, scale: str) -> Model: ...
+
+
+def no_margin(model: Any) -> ValueError:
+    return ValueError(
+        f"scale='link' explains a model's own margin, and {model_name(model)} has none. "
+        "Leave scale at 'response', or pass the margin function as predict=."
+    )
+
+
+def not_fitted(model: Any) -> ValueError:
+    return ValueError(f"This {model_name(model)} is not fitted. Call its fit method first.")
+
+
+def model_name(model: Any) -> str:
+    name = getattr(model, "__name__", type(model).__name__)
+    return "function" if name == "<lambda>" else str(name)
+
+
+def libraries_of(model: Any) -> set[str]:
+    """Top-level packages of the model's class and its ancestors, found without importing any."""
+    return {cls.__module__.partition(".")[0] for cls in type(model).__mro__}

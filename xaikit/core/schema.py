@@ -1,0 +1,180 @@
+"""A table's columns, and rows encoded under them as one float64 matrix."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable, Iterable, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from xaikit.core.checks import Array, listing, read_only, unknown
+from xaikit.core.columns import Column, Real, infer_column
+from xaikit.core.containers import Container, container_of, to_pandas
+
+
+@dataclass(frozen=True, eq=False)
+class Schema:
+    """Names, codings and container of the table that a model takes."""
+
+    columns: tuple[Column, ...]
+    container: Container = Container("pandas")  # noqa: RUF009
+    #: False for arrays, whose names (x0, x1, ...) are ours.
+    named: bool = True
+
+    @cached_property
+    def names(self) -> tuple[Hashable, ...]:
+        return tuple(column.name for column in self.columns)
+
+    @cached_property
+    def header(self) -> pd.Index:
+        return pd.Index(self.names, tupleize_cols=False)
+
+    @cached_property
+    def all_float(self) -> bool:
+        """Whether encoded rows are already what the model takes."""
+        dtypes = {column.dtype for column in self.columns}
+        return all(isinstance(dtype, np.dtype) and dtype == np.float64 for dtype in dtypes)
+
+    @cached_property
+    def _positions(self) -> dict[Hashable, int]:
+        return {name: j for j, name in enumerate(self.names)}
+
+    def position(self, name: Any) -> int:
+        """Where a feature stands. An array's features also go by their column numbers."""
+        if isinstance(name, Hashable) and name in self._positions:
+            return self._positions[name]
+        if not self.named and isinstance(name, Integral) and 0 <= int(name) < len(self.columns):
+            return int(name)
+        raise unknown("feature", name, self.names)
+
+    def positions(self, features: Any) -> list[int]:
+        """Where one feature or several stand; None means all."""
+        if features is None:
+            return list(range(len(self.columns)))
+        one = isinstance(features, str) or not isinstance(features, Iterable)
+        if one or (isinstance(features, tuple) and features in self._positions):
+            features = [features]
+        found = list(dict.fromkeys(self.position(name) for name in features))
+        if not found:
+            raise ValueError("No features were named. Name at least one, or leave the list out.")
+        return found
+
+    def with_column(self, j: int, column: Column) -> Schema:
+        if column is self.columns[j]:
+            return self
+        return replace(self, columns=(*self.columns[:j], column, *self.columns[j + 1 :]))
+
+    def encode(self, rows: Any, what: str = "rows") -> Table:
+        """Rows aligned by column name, under a schema that also knows their new levels."""
+        frame = to_pandas(rows, what)
+        positional = container_of(rows).kind in ("numpy", "sparse")
+        if not positional and not self.named:
+            positional = not set(self.names) <= set(frame.columns)
+        if positional and frame.shape[1] != len(self.columns):
+            raise ValueError(
+                f"{what} has {frame.shape[1]} columns, but the data has {len(self.columns)}: "
+                f"{listing(self.names)}."
+            )
+        if not positional and not frame.columns.equals(self.header):
+            frame = pick_columns(frame, self.names, what)
+        return self._encode_aligned(frame)
+
+    def _encode_aligned(self, frame: pd.DataFrame) -> Table:
+        labels = frame.index.to_flat_index() if frame.index.is_unique else pd.RangeIndex(len(frame))
+        if _all_numpy_floats(frame) and all(type(column) is Real for column in self.columns):
+            return Table(self, np.array(frame.to_numpy(), dtype=float, order="C"), labels)
+        values, columns = np.empty(frame.shape[::-1]), list(self.columns)
+        for j, (_, series) in enumerate(frame.items()):
+            columns[j], values[j] = columns[j].encode(series)
+        same = all(new is old for new, old in zip(columns, self.columns, strict=True))
+        schema = self if same else replace(self, columns=tuple(columns))
+        return Table(schema, np.ascontiguousarray(values.T), labels)
+
+    def frame(self, values: Array, *, scratch: bool = False) -> pd.DataFrame:
+        """Encoded rows as a DataFrame, which may share memory only with ``scratch`` values."""
+        if self.all_float:
+            return pd.DataFrame(values, columns=self.header, copy=not scratch)
+        by_column = np.ascontiguousarray(values.T)
+        decoded = {j: column.decode(by_column[j]) for j, column in enumerate(self.columns)}
+        frame = pd.DataFrame(decoded, copy=False)
+        frame.columns = self.header
+        return frame
+
+    def decode(self, values: Array, *, scratch: bool = False) -> Any:
+        """Encoded rows in the container, names, order and dtypes that the model takes."""
+        if self.all_float and self.container.kind == "numpy":
+            return values if scratch else values.copy()
+        return self.container.wrap(self.frame(values, scratch=scratch))
+
+
+@dataclass(frozen=True, eq=False)
+class Table:
+    """Immutable encoded rows, with their labels: the index, or positions where it repeats."""
+
+    schema: Schema
+    values: Array
+    labels: pd.Index
+
+    def __post_init__(self) -> None:
+        read_only(self.values)
+
+    def __len__(self) -> int:
+        return len(self.values)
+
+    @classmethod
+    def of(cls, data: Any, what: str = "X") -> Table:
+        """Encode a table under the schema that it implies."""
+        frame, container = to_pandas(data, what), container_of(data)
+        named = container.kind in ("pandas", "polars")
+        names = frame.columns.tolist() if named else [f"x{j}" for j in range(frame.shape[1])]
+        if _all_numpy_floats(frame):
+            columns: list[Column] = list(map(Real, names, frame.dtypes))
+        else:
+            columns = list(map(infer_column, names, (series for _, series in frame.items())))
+        return Schema(tuple(columns), container, named)._encode_aligned(frame)
+
+    @classmethod
+    def of_column(cls, column: Column, codes: Array) -> Table:
+        return cls(Schema((column,)), np.array(codes, ndmin=2).T, pd.RangeIndex(len(codes)))
+
+    def take(self, positions: Any) -> Table:
+        return Table(self.schema, self.values[positions], self.labels[positions])
+
+    def to_frame(self) -> pd.DataFrame:
+        return self.schema.frame(self.values).set_axis(self.labels.copy())
+
+    def column(self, j: int = 0) -> list[Any]:
+        """One column's values as Python objects."""
+        return self.schema.columns[j].values(self.values[:, j])
+
+    def position(self, label: Any) -> int:
+        labels = self.labels.tolist()
+        if label not in labels:
+            raise unknown("row", label, labels)
+        return int(labels.index(label))
+
+
+def pick_columns(frame: pd.DataFrame, names: Sequence[Hashable], what: str) -> pd.DataFrame:
+    """The named columns in the order given; any others are left out."""
+    at = frame.columns.to_flat_index().get_indexer(pd.Index(names, tupleize_cols=False))
+    if (at < 0).any():
+        absent = [name for name, j in zip(names, at, strict=True) if j < 0]
+        raise ValueError(
+            f"{what} lacks the columns {listing(absent)}. It has {listing(frame.columns)}. "
+            "Columns are matched by name: add or rename them."
+        )
+    return frame.iloc[:, at]
+
+
+def same_cells(a: Array, b: Array) -> Array:
+    """Where encoded cells are identical: no tolerance, and missing equals missing."""
+    same: Array = a.view(np.int64) == b.view(np.int64)
+    return same
+
+
+def _all_numpy_floats(frame: pd.DataFrame) -> bool:
+    return all(isinstance(dtype, np.dtype) and dtype.kind == "f" for dtype in set(frame.dtypes))

@@ -1,0 +1,1 @@
+"""Cooperative games and every Shapley estimator. Nothing here knows of models."""

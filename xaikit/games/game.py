@@ -1,0 +1,357 @@
+"""Cooperative games: players, and a worth for every coalition of them."""
+
+from __future__ import annotations
+
+import itertools
+import math
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
+from fractions import Fraction
+from functools import partial
+from numbers import Rational
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from xaikit.core.checks import Array, check_count, check_option, listing, plain, read_only, unknown
+from xaikit.core.evaluator import batches
+from xaikit.core.provenance import Provenance
+from xaikit.core.randomness import generator, resolve_seed
+from xaikit.core.result import Subject, label_index
+from xaikit.games.axioms import AxiomCheck, check_axioms
+from xaikit.games.draws import Draws
+from xaikit.games.estimators import BEST_ESTIMATOR, ESTIMATORS, check_sampling, warn_if_short
+from xaikit.games.exact import MAX_TABLE, banzhaf_values, shapley_values
+from xaikit.games.family import Family
+from xaikit.games.values import GameValues
+
+MAX_PLAYERS_IN_FRACTIONS = 20
+MAX_PLAYERS_IN_ORDERS = 8
+_SOLUTIONS = {"shapley": shapley_values, "banzhaf": banzhaf_values}
+
+
+class Game:
+    """A cooperative game.
+
+    Parameters
+    ----------
+    players
+        Their names, or their number.
+    worth
+        A function of a frozenset of players. The empty set may be worth something; values then
+        share out what the players add to it.
+    vectorized
+        If true, ``worth`` takes a boolean array, coalitions × players, and returns one worth
+        per coalition. That is far faster.
+    outputs
+        Names, if ``worth`` returns several numbers for a coalition.
+
+    Examples
+    --------
+    >>> import xaikit as xk
+    >>> gloves = xk.Game(["left", "right", "spare"], lambda s: "left" in s and len(s) > 1)
+    >>> gloves.shapley(fractions=True).contributions.tolist()
+    [Fraction(2, 3), Fraction(1, 6), Fraction(1, 6)]
+    """
+
+    def __init__(
+        self,
+        players: int | Iterable[Hashable],
+        worth: Callable[[Any], Any],
+        *,
+        vectorized: bool = False,
+        outputs: Sequence[Hashable] = ("worth",),
+    ) -> None:
+        names = players if isinstance(players, Iterable) else range(check_count("players", players))
+        self.players = tuple(plain(name) for name in names)
+        if not self.players or len(set(self.players)) < len(self.players):
+            raise ValueError(f"A game needs distinct players, not [{listing(self.players)}].")
+        if not callable(worth):
+            raise TypeError("worth must be a function. For a table of worths, use Game.from_table.")
+        self._worth, self._vectorized, self.outputs = worth, vectorized, tuple(outputs)
+        self.batch_size = max(1, min(2**16, 2**22 // len(self.players)))
+        #: Without a budget, ``auto`` enumerates up to this many coalitions: some seconds' work.
+        self.enumerates = 2**25 if vectorized else 2**20
+        self._tables: dict[bool, Array] = {}
+
+    @staticmethod
+    def from_table(worths: Mapping[Any, Any] | pd.Series) -> Game:
+        """A game from ``{coalition: worth}``, with the empty coalition worth 0 unless listed.
+
+        A coalition is a tuple or frozenset of players, or one player's name.
+
+        >>> Game.from_table({"A": 10, "B": 20, ("A", "B"): 40}).shapley().contributions.tolist()
+        [15.0, 25.0]
+        """
+        table: dict[frozenset[Hashable], Any] = {}
+        players: dict[Hashable, None] = {}
+        for key, worth in worths.items():
+            members = key if isinstance(key, tuple | frozenset) else () if key == "" else (key,)
+            if frozenset(members) in table and table[frozenset(members)] != worth:
+                raise ValueError(f"The coalition {key!r} is listed twice, with different worths.")
+            table[frozenset(members)] = worth
+            players |= dict.fromkeys(
+                members if isinstance(members, tuple) else sorted(members, key=str)
+            )
+        table.setdefault(frozenset(), 0)
+        if len(table) < 2 ** len(players):
+            subsets = (
+                s for k in range(len(players) + 1) for s in itertools.combinations(players, k)
+            )
+            absent = next(subset for subset in subsets if frozenset(subset) not in table)
+            raise ValueError(
+                f"The table lacks the coalition {absent!r}: players {listing(players)} form "
+                f"{2 ** len(players) - 1:,} coalitions, and it lists {len(table) - 1:,}. "
+                "Write each as a tuple, such as ('A', 'B')."
+            )
+        return Game(players, table.__getitem__)
+
+    @staticmethod
+    def weighted_voting(quota: float, weights: Mapping[Hashable, float] | Sequence[float]) -> Game:
+        """A vote that a coalition wins (worth 1) if its weights reach ``quota``.
+
+        >>> Game.weighted_voting(3, {"A": 2, "B": 1, "C": 1}).shapley().contributions.round(3).tolist()
+        [0.667, 0.167, 0.167]
+        """
+        named = dict(weights if hasattr(weights, "keys") else enumerate(weights))  # type: ignore[arg-type]
+        if not all(0 <= weight < math.inf for weight in named.values()):
+            raise ValueError("Voting weights must be finite and not negative.")
+        # Whole numbers, so that 0.1 + 0.7 reaches 0.8.
+        numbers = [_fraction(number) for number in (quota, *named.values())]
+        unit = math.lcm(*(number.denominator for number in numbers))
+        needed, *votes = (int(number * unit) for number in numbers)
+        if not 0 < needed <= sum(votes):
+            raise ValueError(f"quota must be above 0 and at most the total weight, not {quota}.")
+        array = np.array(votes, dtype=float if sum(votes) < 2**53 else object)
+        return Game(named, partial(_wins, array, needed), vectorized=True)
+
+    def worth(self, coalition: Iterable[Hashable]) -> Any:
+        """What these players achieve together."""
+        members = {coalition} if isinstance(coalition, str) else set(coalition)
+        for stranger in members.difference(self.players):
+            raise unknown("player", stranger, self.players)
+        if not self._vectorized:
+            return self._worth(frozenset(members))
+        worths = self.play(np.array([[player in members for player in self.players]]))[0]
+        return worths.item() if len(worths) == 1 else worths
+
+    def play(self, coalitions: Array, *, fractions: bool = False) -> Array:
+        """Coalitions × outputs of worths, for a boolean array of coalitions × players."""
+        if self._vectorized:
+            returned = self._worth(coalitions)
+        else:
+            members = (itertools.compress(self.players, row) for row in coalitions.tolist())
+            returned = [self._worth(frozenset(coalition)) for coalition in members]
+        try:
+            worths = np.array(returned, dtype=float).reshape(len(coalitions), len(self.outputs))
+        except (TypeError, ValueError) as error:
+            raise ValueError(
+                f"worth must return {len(self.outputs)} number(s) for each coalition: {error}."
+            ) from None
+        for bad in coalitions[~np.isfinite(worths).all(axis=1)]:
+            names = listing(itertools.compress(self.players, bad))
+            raise ValueError(f"The worth of the coalition [{names}] is not a finite number.")
+        if fractions:
+            exact = np.array(returned, dtype=object).reshape(worths.shape)
+            worths = np.frompyfunc(_fraction, 1, 1)(exact)
+        return worths
+
+    def table(self, *, fractions: bool = False) -> Array:
+        """All worths, played once. Bit i of the row number says whether player i takes part."""
+        n, k = len(self.players), len(self.outputs)
+        limit = MAX_PLAYERS_IN_FRACTIONS if fractions else (MAX_TABLE // k).bit_length() - 1
+        if n > limit:
+            raise ValueError(
+                f"Enumerating {n} players takes 2^{n} coalitions, and the limit is {limit} players"
+                + (
+                    " in fractions. Leave out fractions=True."
+                    if fractions
+                    else ". Pass a budget to shapley() to sample instead."
+                )
+            )
+        if fractions not in self._tables:
+            worths = np.empty((2**n, k), dtype=object if fractions else float)
+            for batch in batches(2**n, self.batch_size):
+                index = (
+                    np.arange(batch.start, batch.stop, dtype="<u4").view(np.uint8).reshape(-1, 4)
+                )
+                coalitions = np.unpackbits(index, axis=1, count=n, bitorder="little").view(bool)
+                worths[batch] = self.play(coalitions, fractions=fractions)
+            self._tables[fractions] = read_only(worths)
+        return self._tables[fractions]
+
+    def shapley(
+        self,
+        *,
+        method: str = "auto",
+        fractions: bool = False,
+        budget: int | None = None,
+        tolerance: float | None = None,
+        allocation: str = "equal",
+        draws: Draws | None = None,
+        random_state: Any = None,
+    ) -> GameValues:
+        """Each player's mean marginal contribution over all orders of arrival.
+
+        ``auto`` enumerates if that fits ``budget``, a number of coalitions; without a budget, up
+        to 20 players, or 25 if vectorized. ``fractions`` enumerates in exact arithmetic. The
+        other options are those of :func:`xaikit.shapley`.
+        """
+        n = len(self.players)
+        check_option("method", method, ("auto", "exact", *ESTIMATORS))
+        sampling = check_sampling(method, n, 1, budget, tolerance, allocation, draws)
+        fits = 2**n - 2 <= (self.enumerates if budget is None else budget)
+        if method == "auto":
+            method = "exact" if fits or fractions else BEST_ESTIMATOR
+        if method == "exact":
+            if budget is not None:
+                sampling.require(2**n - 2, "exact", f"the coalitions of {n} players")
+            return self._solve("shapley", fractions)
+        if fractions:
+            raise ValueError("fractions=True needs method='exact'.")
+        seed, played = resolve_seed(random_state), []
+        family = self.family(played.append)
+        estimate = ESTIMATORS[method](family, sampling, generator(seed, 0, 0))
+        warn_if_short(sampling, estimate.stderr)
+        arguments = {"method": method, "budget": budget, "tolerance": tolerance}
+        arguments |= {"allocation": allocation, "draws": draws}
+        provenance = Provenance(
+            "Game.shapley", method, "Shapley values", arguments, seed, model_rows=sum(played)
+        )
+        history = estimate.samples.history() if estimate.samples else (None, None, None)
+        ends = np.concatenate([family.empty, family.full])
+        return self._values(provenance, estimate.values, estimate.stderr, ends, history)
+
+    def banzhaf(self, *, fractions: bool = False, normalize: bool = False) -> GameValues:
+        """Each player's mean marginal contribution over all coalitions of the others.
+
+        ``normalize`` scales the values to sum to one, which gives the Banzhaf power index.
+        """
+        return self._solve("banzhaf", fractions, normalize)
+
+    def orders(self, *, fractions: bool = False) -> pd.DataFrame:
+        """Every order of arrival, with what each player adds. Column means are Shapley values.
+
+        >>> Game.from_table({"A": 10, "B": 20, ("A", "B"): 40}).orders()  # doctest: +NORMALIZE_WHITESPACE
+                  A     B
+        order
+        A, B   10.0  30.0
+        B, A   20.0  20.0
+        """
+        n = len(self.players)
+        if n > MAX_PLAYERS_IN_ORDERS:
+            raise ValueError(
+                f"{n} players arrive in {n}! orders; this table stops at "
+                f"{MAX_PLAYERS_IN_ORDERS} players. shapley() does not need it."
+            )
+        worths = self._one_output(fractions)
+        orders = np.array(list(itertools.permutations(range(n))))
+        present = np.cumsum(1 << orders, axis=1)
+        added = worths[present] - worths[present - (1 << orders)]
+        names = [", ".join(str(self.players[i]) for i in order) for order in orders]
+        by_player = np.take_along_axis(added, np.argsort(orders, axis=1), axis=1)
+        return pd.DataFrame(by_player, pd.Index(names, name="order"), label_index(self.players))
+
+    def check_axioms(self, rule: Any = "shapley", *, other: Game | None = None) -> AxiomCheck:
+        """Test a way of sharing for efficiency, symmetry, dummy and additivity on this game.
+
+        ``rule`` is ``"shapley"``, ``"banzhaf"``, a function from a game to its players' values,
+        or the values themselves (too little to test additivity). Additivity is tested with
+        ``other``; by default, a game in which the first two players earn 1 only together.
+        """
+        worths = self._one_output()
+        if other is not None and other.players != self.players:
+            raise ValueError("other must have the same players, in the same order.")
+        pair = min(3, len(worths) - 1)
+        second = (np.arange(len(worths)) & pair) == pair if other is None else other._one_output()
+        if isinstance(rule, str):
+            check_option("rule", rule, _SOLUTIONS)
+            return check_axioms(self.players, worths, second, _SOLUTIONS[rule], rule)
+        if not callable(rule):
+            return check_axioms(self.players, worths, second, self._by_player(rule), "given values")
+
+        def solve(table: Array) -> Array:
+            bits = 1 << np.arange(len(self.players))
+            return self._by_player(
+                rule(Game(self.players, lambda s: table[s @ bits], vectorized=True))
+            )
+
+        return check_axioms(self.players, worths, second, solve, getattr(rule, "__name__", "rule"))
+
+    def family(self, count: Callable[[int], None]) -> Family:
+        """This game as the estimators take it. ``count`` hears how many coalitions they play."""
+        n = len(self.players)
+        empty, full = self.play(np.repeat([[False], [True]], n, axis=1))[:, None]
+
+        def play(games: Array, coalitions: Array) -> Array:
+            count(len(games))
+            return np.concatenate(
+                [self.play(coalitions[b]) for b in batches(len(games), self.batch_size)]
+            )
+
+        def active(games: Array) -> Array:
+            return np.ones((len(games), n), dtype=bool)
+
+        return Family(n, np.ones(1), empty, full, active, play, self.batch_size)
+
+    def _solve(self, rule: str, fractions: bool, normalize: bool = False) -> GameValues:
+        worths = self.table(fractions=fractions)
+        values = _SOLUTIONS[rule](worths)
+        arguments: dict[str, Any] = {"fractions": fractions}
+        arguments |= {"method": "exact"} if rule == "shapley" else {"normalize": normalize}
+        if normalize:
+            if not values.sum(axis=0).all():
+                raise ValueError("The values sum to zero, so they cannot be normalized.")
+            values = values / values.sum(axis=0)
+        quantity = f"{rule.capitalize()} values"
+        provenance = Provenance(
+            f"Game.{rule}", "exact", quantity, arguments, model_rows=len(worths) - 2
+        )
+        return self._values(provenance, values, np.zeros(values.shape), worths[[0, -1]])
+
+    def _values(
+        self,
+        provenance: Provenance,
+        values: Array,
+        stderr: Array,
+        ends: Array,
+        history: tuple[Any, Any, Any] = (None, None, None),
+    ) -> GameValues:
+        return GameValues(
+            subject=Subject("game", self.outputs, task="game"),
+            provenance=provenance,
+            players=self.players,
+            phi=values,
+            phi_stderr=stderr,
+            ends=ends,
+            history_samples=history[0],
+            history_phi=history[1],
+            history_stderr=history[2],
+        )
+
+    def _one_output(self, fractions: bool = False) -> Array:
+        if len(self.outputs) > 1:
+            raise ValueError("This needs a game with a single worth for each coalition.")
+        return self.table(fractions=fractions)[:, 0]
+
+    def _by_player(self, values: Any) -> Array:
+        values = getattr(values, "contributions", values)
+        if hasattr(values, "keys"):
+            values = [values[player] for player in self.players if player in values]
+        if np.shape(values) != (len(self.players),):
+            raise ValueError(f"Give one value for each of the players {listing(self.players)}.")
+        return np.array(values, dtype=float)
+
+    def __repr__(self) -> str:
+        return f"Game({len(self.players)} players: {listing(self.players)})"
+
+
+def _wins(votes: Array, needed: int, coalitions: Array) -> Array:
+    wins: Array = coalitions @ votes >= needed
+    return wins
+
+
+def _fraction(number: Any) -> Fraction:
+    """Floats are read as written: 0.1 is one tenth."""
+    number = plain(number)
+    return Fraction(number) if isinstance(number, Rational) else Fraction(str(number))

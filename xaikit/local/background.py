@@ -1,0 +1,98 @@
+"""The rows that stand in for absent features."""
+
+from dataclasses import dataclass
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+
+from xaikit.core.checks import Array, check_count, check_weights
+from xaikit.core.evaluator import Evaluator
+from xaikit.core.randomness import generator
+from xaikit.core.schema import Table, same_cells
+
+_BACKGROUND_STREAM = 1
+
+
+@dataclass(frozen=True, eq=False)
+class Background:
+    """Background rows with weights.
+
+    Parameters
+    ----------
+    rows
+        A table with the explainer's columns.
+    weights
+        One number per row; equal by default.
+    positions
+        In place of ``rows``: positions in the explainer's data.
+    """
+
+    rows: Any = None
+    weights: Any = None
+    positions: Any = None
+
+
+@dataclass(frozen=True, eq=False)
+class Reference:
+    """A background, encoded, with weights that sum to one."""
+
+    table: Table
+    weights: Array
+    #: Below 1, the rows are a random sample of this fraction of the data.
+    fraction: float
+    #: The ``background`` argument that gives these rows again.
+    recorded: Any
+
+
+def resolve_background(run: Evaluator, background: Any, seed: int) -> Reference:
+    """``background`` is None (all the data), a sample size, a table or a :class:`Background`."""
+    data, data_weights = run.ex.data, run.ex.sample_weight
+    if isinstance(background, Integral | float):
+        size = check_count("background", background, 2)
+        if size < len(data):
+            rng = generator(seed, _BACKGROUND_STREAM)
+            if data_weights is None:
+                at, fraction = np.sort(rng.choice(len(data), size, replace=False)), size / len(data)
+            else:  # drawn by weight and with replacement, as from an endless population
+                at, fraction = rng.choice(len(data), size, p=data_weights / data_weights.sum()), 0.0
+            return Reference(data.take(at), _shares(None, size), fraction, size)
+        background = None
+    if background is None:
+        return Reference(data, _shares(data_weights, len(data)), 1.0, None)
+    if not isinstance(background, Background):
+        background = Background(background)
+    if (background.rows is None) == (background.positions is None):
+        raise ValueError("A Background takes either rows or positions in the explainer's data.")
+    if background.rows is None:
+        table = data.take(np.array(background.positions, ndmin=1))
+    else:
+        table = run.encode(background.rows, "background")
+    weights = background.weights
+    if weights is not None:
+        weights = check_weights("The background's weights", weights, len(table))
+    # Rows of the data are recorded by position, which keeps them out of saved results.
+    at = _positions_in(data, table)
+    recorded = Background(table, weights) if at is None else Background(None, weights, at)
+    return Reference(table, _shares(weights, len(table)), 1.0, recorded)
+
+
+def _positions_in(data: Table, table: Table) -> Array | None:
+    """Where the data has these same rows, found by label or else by content."""
+    at: Array = data.labels.get_indexer(table.labels)
+    if not same_cells(data.values[at], table.values).all():
+        keys = as_keys(data.values)
+        order = np.argsort(keys, kind="stable")
+        at = order[
+            np.searchsorted(keys, as_keys(table.values), sorter=order).clip(max=len(data) - 1)
+        ]
+    return at % len(data) if same_cells(data.values[at], table.values).all() else None
+
+
+def as_keys(values: Array) -> Array:
+    """Each encoded row as one sortable value."""
+    return np.ascontiguousarray(values).view(f"V{8 * values.shape[1]}").ravel()
+
+
+def _shares(weights: Array | None, n: int) -> Array:
+    return np.full(n, 1 / n) if weights is None else weights / weights.sum()

@@ -1,0 +1,92 @@
+"""A model as a family of games: v_b(S) = f(x_S, b_rest), one for each background row b."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from xaikit.core.checks import Array
+from xaikit.core.evaluator import Evaluator, batches
+from xaikit.core.schema import Table
+from xaikit.games.family import Family
+from xaikit.local.background import Reference, as_keys
+from xaikit.local.players import Players
+
+
+@dataclass(frozen=True, eq=False)
+class MarginalGames:
+    """Encoded rows and background rows, with their predictions."""
+
+    players: Players
+    rows: Array
+    predictions: Array
+    background: Array
+    background_predictions: Array
+    weights: Array
+    fraction: float
+
+    @classmethod
+    def of(
+        cls, run: Evaluator, players: Players, rows: Table, reference: Reference
+    ) -> MarginalGames:
+        return cls(
+            players,
+            rows.values,
+            run.predict_unaltered(rows),
+            reference.table.values,
+            run.predict_unaltered(reference.table),
+            reference.weights,
+            reference.fraction,
+        )
+
+    @property
+    def base(self) -> Array:
+        """The mean prediction over the background, by output."""
+        base: Array = self.weights @ self.background_predictions
+        return base
+
+    def family(self, run: Evaluator, rows: slice) -> Family:
+        """One game for each of these rows and each background row; the latter vary fastest."""
+        x, n_background = self.rows[rows], len(self.background)
+        owner = self.players.owner if self.players.grouped else slice(None)
+
+        def pair(games: Array) -> tuple[Array, Array]:
+            if len(x) == 1:
+                return x, self.background.take(games, axis=0)
+            row, other = np.divmod(games, n_background)
+            return x.take(row, axis=0), self.background.take(other, axis=0)
+
+        def active(games: Array) -> Array:
+            parts = batches(len(games), run.ex.batch_size) or [slice(0)]
+            return np.concatenate([self.players.differ(*pair(games[part])) for part in parts])
+
+        def play(games: Array, coalitions: Array) -> Array:
+            return run.predict_built(
+                len(games), lambda batch: np.where(coalitions[batch, owner], *pair(games[batch]))
+            )
+
+        return Family(
+            n_players=len(self.players),
+            weights=np.tile(self.weights / len(x), len(x)),
+            empty=np.tile(self.background_predictions, (len(x), 1)),
+            full=self.predictions[rows].repeat(n_background, axis=0),
+            active=active,
+            play=play,
+            batch_size=run.ex.batch_size,
+            fraction=self.fraction,
+        )
+
+    def merged(self) -> MarginalGames:
+        """The same mean game, with each distinct background row once and none without weight."""
+        if self.fraction < 1:  # the sampling error is counted over the rows as drawn
+            return self
+        _, first, inverse = np.unique(as_keys(self.background), True, True)
+        weights = np.bincount(inverse, self.weights)
+        keep = first[weights > 0]
+        return replace(
+            self,
+            background=self.background[keep],
+            background_predictions=self.background_predictions[keep],
+            weights=weights[weights > 0],
+        )

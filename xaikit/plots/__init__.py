@@ -1,0 +1,1 @@
+"""Matplotlib drawing from plain tables. Nothing here knows of result classes."""
