@@ -1,0 +1,63 @@
+# xaikit's encoded rows as data frames, and a Python model as DALEX and iml take it.
+#
+# Rows travel as a matrix of doubles. Columns are named x1, x2, ... and categories are factors of
+# their codes, so no name, label or type of the user's has to survive in R.
+
+# `layout` has each column's `kind` and its number of `levels`. iml takes no logical columns.
+as_column <- function(codes, j, layout, logicals = TRUE) {
+  codes[is.na(codes)] <- NA
+  kind <- layout$kind[j]
+  if (kind == "logical" && logicals) {
+    as.logical(codes)
+  } else if (kind %in% c("factor", "logical")) {
+    factor(as.integer(codes), levels = seq_len(layout$levels[j]) - 1L)
+  } else if (kind == "integer") {
+    as.integer(codes)
+  } else {
+    codes
+  }
+}
+
+as_frame <- function(rows, layout, logicals = TRUE) {
+  columns <- lapply(seq_len(ncol(rows)), function(j) as_column(rows[, j], j, layout, logicals))
+  list2DF(setNames(columns, column_names(seq_len(ncol(rows)))))
+}
+
+column_names <- function(positions) paste0("x", positions)
+
+as_codes <- function(column) {
+  as.double(if (is.factor(column)) levels(column)[column] else column)
+}
+
+# A function of a data frame that returns the model's predictions for one output.
+predictor_of <- function(model) {
+  wanted <- column_names(seq_along(model$layout$kind))
+  function(newdata) {
+    codes <- lapply(wanted, function(name) as_codes(newdata[[name]]))
+    ask_python(model$predict, matrix(unlist(codes), ncol = length(wanted)))
+  }
+}
+
+dalex_explainer <- function(model, data, y = NULL, logicals = TRUE) {
+  predict <- predictor_of(model)
+  DALEX::explain(
+    model = list(),
+    data = as_frame(data, model$layout, logicals),
+    y = y,
+    predict_function = function(model, newdata) predict(newdata),
+    type = model$task,
+    label = "xaikit",
+    precalculate = FALSE,
+    verbose = FALSE
+  )
+}
+
+iml_predictor <- function(model, data, y = NULL) {
+  predict <- predictor_of(model)
+  iml::Predictor$new(
+    data = as_frame(data, model$layout, logicals = FALSE),
+    y = y,
+    predict.function = function(model, newdata) predict(newdata),
+    batch.size = 1e6
+  )
+}

@@ -1,0 +1,39 @@
+# How the worker runs a function. Errors and warnings go back as values, with their messages.
+
+invoke <- function(name, arguments) {
+  warnings <- character()
+  error <- character()
+  value <- withCallingHandlers(
+    tryCatch(
+      do.call(get(name, envir = globalenv()), arguments),
+      error = function(condition) {
+        error <<- conditionMessage(condition)
+        NULL
+      }
+    ),
+    warning = function(condition) {
+      warnings <<- union(warnings, conditionMessage(condition))
+      invokeRestart("muffleWarning")
+    }
+  )
+  list(value = value, error = error, warnings = warnings)
+}
+
+# A Python function that fails returns NULL. Python keeps the exception, and raises it later.
+ask_python <- function(callback, argument) {
+  answer <- callback(argument)
+  if (is.null(answer)) stop("a Python function failed", call. = FALSE)
+  answer
+}
+
+versions <- function(packages) {
+  version_of <- function(package) {
+    if (nzchar(system.file(package = package))) format(packageVersion(package)) else NA_character_
+  }
+  c(format(getRversion()), vapply(packages, version_of, "", USE.NAMES = FALSE))
+}
+
+# For tests and benchmarks: `code` is the source of a function, and `arguments` are its values.
+run_function <- function(code, arguments) {
+  do.call(eval(parse(text = code), new.env(parent = globalenv())), as.list(arguments))
+}

@@ -1,0 +1,12 @@
+from .agreement import Agreement as Agreement
+from .cross_validation import cross_validate as cross_validate
+from .errors import RBridgeError as RBridgeError
+from .errors import RError as RError
+from .errors import RInstallError as RInstallError
+from .errors import RNotInstalledError as RNotInstalledError
+from .errors import RWarning as RWarning
+from .errors import WorkerDiedError as WorkerDiedError
+from .installation import install as install
+from .installation import is_installed as is_installed
+from .report import status as status
+from .session import shutdown as shutdown

@@ -1,0 +1,100 @@
+"""Run each check in R, and judge the differences."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from r_bridge.agreement import Agreement
+from r_bridge.checks import CHECKS
+from r_bridge.checks.case import CannotCompareError, Case, Check, Pair
+from r_bridge.errors import RError
+from r_bridge.report import versions
+from xaikit.core.checks import check_option
+from xaikit.core.evaluator import Evaluator
+from xaikit.core.explainer import Explainer
+from xaikit.core.randomness import resolve_seed
+
+#: Each row takes R some seconds.
+MAX_ROWS = 100
+
+
+def cross_validate(
+    ex: Explainer, rows: Any, *, methods: Any = None, random_state: Any = None
+) -> Agreement:
+    """Compute the same explanations in R's iml, DALEX and kernelshap, and compare the numbers.
+
+    R calls the Python model back, so both sides explain the very same model. Random methods
+    replay R's draws. Numbers must agree to 1e-9 (less for tiny predictions), or to the model's
+    own precision where that is coarser.
+
+    Parameters
+    ----------
+    ex, rows
+        The explainer, and up to 100 rows to explain.
+    methods
+        Run only the checks whose ``method`` starts with one of these words, such as
+        ``["shapley", "neighbors"]``.
+    random_state
+        The seed for R's draws, and for any subset of the data.
+    """
+    run = Evaluator(ex)
+    case = Case(run, run.encode(rows), resolve_seed(random_state))
+    if len(case.rows) > MAX_ROWS:
+        raise ValueError(f"cross_validate takes up to {MAX_ROWS} rows, not {len(case.rows):,}.")
+    known = list(dict.fromkeys(line.split()[0] for check in CHECKS for line in check.lines))
+    wanted = known if methods is None else [methods] if isinstance(methods, str) else list(methods)
+    for method in wanted:
+        check_option("method", method, known)
+    r_versions = {name: version or "missing" for name, version in versions().items()}
+
+    lines = []
+    for check in CHECKS:
+        asked = [line for line in check.lines if line.split()[0] in wanted]
+        for output in range(len(ex.outputs)) if asked else ():
+            pairs, tolerance = list(_pairs(check, case, output)), _tolerance(case, output)
+            for line in asked:
+                verdict = _judge([pair for pair in pairs if pair.method == line], tolerance)
+                lines.append((line, check.lines[line], *verdict, ex.outputs[output]))
+
+    arguments = {"rows": case.rows, "methods": None if methods is None else wanted}
+    provenance = run.provenance("cross_validate", "agreement with R", arguments, seed=case.seed)
+    provenance = replace(provenance, versions={**provenance.versions, **r_versions})
+    return Agreement(subject=run.subject, provenance=provenance, lines=tuple(lines))
+
+
+def _pairs(check: Check, case: Case, output: int) -> Iterator[Pair]:
+    try:
+        yield from check.compare(case, output)
+    except (RError, CannotCompareError) as error:
+        yield from (Pair(line, skipped=" ".join(str(error).split())) for line in check.lines)
+
+
+def _tolerance(case: Case, output: int) -> float:
+    """1e-9, scaled down for tiny predictions and up to what their floating point can resolve."""
+    seen = np.append(case.profiles.curves[..., output], case.ex.probes[:, output])
+    size = 10.0 ** math.ceil(math.log10(np.abs(seen).max() or 1.0))
+    resolution = 1e-13 if case.ex.precision < 1e-12 else 32 * case.ex.precision
+    return float(f"{max(1e-9 * min(size, 1.0), resolution * size):.0e}")
+
+
+def _judge(pairs: list[Pair], tolerance: float) -> tuple[int, float, float, str, str]:
+    """Count, largest difference, tolerance, status and note. A partly skipped line is no pass."""
+    reasons = [pair.skipped for pair in pairs if pair.skipped]
+    gaps = [_gaps(pair) for pair in pairs if not pair.skipped]
+    tolerance = next((pair.tolerance for pair in pairs if pair.tolerance), tolerance)
+    compared = sum(len(gap) for gap in gaps)
+    worst = float(np.concatenate(gaps).max()) if compared else math.nan
+    status = "fail" if worst > tolerance else "skipped" if reasons or not compared else "pass"
+    parts = reasons + [part for pair in pairs for part in pair.note.split("; ") if part]
+    return compared, worst, tolerance, status, "; ".join(dict.fromkeys(parts))
+
+
+def _gaps(pair: Pair) -> Any:
+    ours, theirs = np.asarray(pair.ours, float), np.asarray(pair.theirs, float)
+    if ours.shape != theirs.shape:
+        return np.array([math.inf])
+    gaps = np.nan_to_num(np.abs(ours - theirs), nan=math.inf, posinf=math.inf)
+    return gaps[~(np.isnan(ours) & np.isnan(theirs))]

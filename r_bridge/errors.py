@@ -1,0 +1,25 @@
+"""What can go wrong on the way to R."""
+
+
+class RBridgeError(RuntimeError):
+    """The base of the errors below."""
+
+
+class RNotInstalledError(RBridgeError):
+    """There is no R to run."""
+
+
+class RInstallError(RBridgeError):
+    """R could not be installed."""
+
+
+class RError(RBridgeError):
+    """R code stopped with an error."""
+
+
+class WorkerDiedError(RBridgeError):
+    """The process that runs R ended. The next call starts a new one."""
+
+
+class RWarning(UserWarning):
+    """R code gave a warning."""

@@ -1,0 +1,46 @@
+"""Which R, and which packages, the bridge would use."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from r_bridge.errors import RBridgeError
+from r_bridge.installation import PINNED, find
+from r_bridge.session import call
+
+
+@dataclass(frozen=True)
+class Status:
+    """The worker's Python, and the version of R and of each reference (None if missing)."""
+
+    python: str | None
+    versions: dict[str, str | None]
+    problem: str | None = None
+
+    @property
+    def ready(self) -> bool:
+        return self.problem is None
+
+    def __str__(self) -> str:
+        lines = [f"{'worker':<12} {self.python}"] if self.python else []
+        for name, version in self.versions.items():
+            other = version and name in PINNED and not version.startswith(PINNED[name])
+            note = f" (xaikit is tested with {PINNED[name]})" if other else ""
+            lines.append(f"{name:<12} {version or 'missing'}{note}")
+        return "\n".join([*lines, self.problem or "R is ready."])
+
+
+def status() -> Status:
+    """Start R if there is one, and ask for its versions. Nothing is downloaded."""
+    try:
+        python, found = find().python, versions()
+    except RBridgeError as error:
+        return Status(None, {}, str(error))
+    absent = ", ".join(name for name, version in found.items() if version is None)
+    problem = f"R lacks {absent}. Install them in R, or run: xaikit r install --force"
+    return Status(python, found, problem if absent else None)
+
+
+def versions() -> dict[str, str | None]:
+    found = call("versions", packages=np.array(list(PINNED)))
+    return dict(zip(["R", *PINNED], found, strict=True))
