@@ -17,7 +17,7 @@ lint: $(VENV)/.with-lint
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-docs: $(VENV)/.with-docs
+docs: $(VENV)/.with-docs r
 	$(BIN)/sphinx-build -W --keep-going -q docs docs/_build
 
 # The peers need Python 3.12+, and hold pandas back, so they get an environment of their own.

@@ -64,7 +64,7 @@ class Case:
         """The columns that move the prediction most, so that a check on few still has teeth."""
         oscillations = self.profiles.select(self.ex.outputs[output]).oscillations().to_numpy()
         strength = np.atleast_2d(oscillations[row]).mean(axis=0)
-        observed = ~np.isnan(self.ex.data.values).all(axis=0)
+        observed = ~np.all(np.isnan(self.ex.data.values), axis=0)
         ranked = [j for j in np.argsort(-strength, kind="stable").tolist() if observed[j]]
         return sorted(ranked[:n])
 

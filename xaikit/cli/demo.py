@@ -42,10 +42,11 @@ def explain_applicant(folder: Path) -> tuple[xk.Explainer, pd.DataFrame]:
     pipeline = make_pipeline(encode, forest).fit(X_train, y_train)
 
     ex = xk.Explainer(pipeline, X_test, y_test, output="bad", label="random forest")
-    row = X_test.iloc[[ex.predict(X_test).argmax()]]
+    risk = ex.predict(X_test)
+    row = X_test.iloc[[risk.argmax()]]
     click.echo(
         f"German credit data: applicant {row.index[0]} has the highest risk of {len(X_test)} in "
-        f"the test set,\n{ex.predict(row)[0]:.1%} against a mean of {ex.predict(X_test).mean():.1%}."
+        f"the test set,\n{risk.max():.1%} against a mean of {risk.mean():.1%}."
     )
 
     exact = xk.shapley(ex, row, method="exact", groups=GROUPS)

@@ -280,7 +280,7 @@ class Category(Column):
                 return pd.Categorical.from_codes(at, dtype=self.dtype, validate=False)
             return pd.Categorical.from_codes(at, list(self.levels), ordered=self.ordered)
         if isinstance(self.dtype, np.dtype):
-            return np.append(self.levels.to_numpy(), None)[at]
+            return np.append(self.levels.to_numpy(), np.array([None]))[at]
         return self._pool.take(at, allow_fill=bool(missing.any()))
 
 
@@ -307,7 +307,8 @@ def infer_column(name: Hashable, series: pd.Series) -> Column:
     dtype, marker = series.dtype, np.nan
     if isinstance(dtype, pd.CategoricalDtype):
         return Category(name, dtype, levels=as_labels(dtype.categories))
-    present, kind = series.dropna(), storage(dtype).kind
+    present = series.dropna()
+    kind: str = storage(dtype).kind
     if is_object_dtype(dtype):
         marker = series[series.isna()].iloc[0] if len(present) < len(series) else np.nan
         kind = _OBJECT_KINDS.get(infer_dtype(present), "O")
@@ -346,7 +347,7 @@ _OBJECT_KINDS = {
 
 def _infer_time(name: Hashable, series: pd.Series, marker: Any, times: pd.Index) -> Time:
     origin = int(times.asi8.min()) if len(times) else 0
-    spans = [int(np.timedelta64(1, span) // np.timedelta64(1, times.unit)) for span in "Ds"]
+    spans = [int(pd.Timedelta(1, span) // pd.Timedelta(1, times.unit)) for span in "Ds"]
     step = next((span for span in spans if (times.asi8 % span == origin % span).all()), 1)
     return Time(
         name,
@@ -362,7 +363,7 @@ def _infer_time(name: Hashable, series: pd.Series, marker: Any, times: pd.Index)
 
 def as_times(series: pd.Series) -> Any:
     """The values as a DatetimeIndex or TimedeltaIndex, or None if they are something else."""
-    kind = storage(series.dtype).kind
+    kind: str = storage(series.dtype).kind
     if kind == "O":
         kind = _OBJECT_KINDS.get(infer_dtype(series), "O")
     if not isinstance(series.dtype, np.dtype | pd.DatetimeTZDtype):

@@ -104,7 +104,7 @@ class Evaluator:
         """
         workers = n_workers(n_jobs)
         with self._progress(model_rows):
-            if workers == 1 or len(tasks) == 1:
+            if workers == 1 or len(tasks) <= 1:
                 yield from (work(self, task) for task in tasks)
                 return
             blank = copy.copy(self)

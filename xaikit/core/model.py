@@ -53,3 +53,7 @@ def model_name(model: Any) -> str:
 def libraries_of(model: Any) -> set[str]:
     """Top-level packages of the model's class and its ancestors, found without importing any."""
     return {cls.__module__.partition(".")[0] for cls in type(model).__mro__}
+
+
+class UnreadableError(ValueError):
+    """The model's structure cannot be read exactly. The message says why."""

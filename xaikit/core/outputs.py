@@ -128,7 +128,7 @@ def targets(outputs: Outputs, y: pd.DataFrame) -> Array:
                 f"y holds {listing(y.iloc[at < 0, 0].unique())}, but the model's classes are "
                 f"{listing(outputs.classes)}. Code y as in fitting, or rename with classes=."
             )
-        return np.equal.outer(at, outputs.chosen).astype(float)
+        return np.array(np.equal.outer(at, outputs.chosen), dtype=float)
     if outputs.task == "classification" and all(isinstance(name, tuple) for name in names):
         return np.column_stack([y[name[0]] == name[1] for name in names]).astype(float)  # type: ignore[index]
     if y.shape[1] != len(outputs.names):

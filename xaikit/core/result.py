@@ -123,7 +123,7 @@ def label_index(labels: Sequence[Hashable], name: str | None = None) -> pd.Index
     return pd.Index(list(labels), name=name, tupleize_cols=False)
 
 
-def typed_values(values: Sequence[Any]) -> pd.Series:
+def typed_values(values: Sequence[Any] | Array) -> pd.Series:
     """A column in which every value keeps its own type."""
     return pd.Series(np.fromiter(values, dtype=object, count=len(values)), dtype=object)
 

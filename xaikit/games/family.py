@@ -40,7 +40,7 @@ class Family:
     def worth(self, games: Array, coalitions: Array) -> Array:
         """As ``play``, without paying for coalitions that amount to nobody or everybody."""
         active = self.active(games)
-        someone = (coalitions & active).any(axis=1)
+        someone = np.any(coalitions & active, axis=1)
         worths = np.where(someone[:, None], self.full[games], self.empty[games])
         unknown = someone & (active & ~coalitions).any(axis=1)
         if unknown.any():

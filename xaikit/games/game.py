@@ -110,10 +110,11 @@ class Game:
     def weighted_voting(quota: float, weights: Mapping[Hashable, float] | Sequence[float]) -> Game:
         """A vote that a coalition wins (worth 1) if its weights reach ``quota``.
 
-        >>> Game.weighted_voting(3, {"A": 2, "B": 1, "C": 1}).shapley().contributions.round(3).tolist()
+        >>> vote = Game.weighted_voting(3, {"A": 2, "B": 1, "C": 1})
+        >>> vote.shapley().contributions.round(3).tolist()
         [0.667, 0.167, 0.167]
         """
-        named = dict(weights if hasattr(weights, "keys") else enumerate(weights))  # type: ignore[arg-type]
+        named = dict(weights if hasattr(weights, "keys") else enumerate(weights))
         if not all(0 <= weight < math.inf for weight in named.values()):
             raise ValueError("Voting weights must be finite and not negative.")
         # Whole numbers, so that 0.1 + 0.7 reaches 0.8.
@@ -209,11 +210,12 @@ class Game:
             return self._solve("shapley", fractions)
         if fractions:
             raise ValueError("fractions=True needs method='exact'.")
-        seed, played = resolve_seed(random_state), []
+        seed = resolve_seed(random_state)
+        played: list[int] = []
         family = self.family(played.append)
         estimate = ESTIMATORS[method](family, sampling, generator(seed, 0, 0))
         warn_if_short(sampling, estimate.stderr)
-        arguments = {"method": method, "budget": budget, "tolerance": tolerance}
+        arguments: dict[str, Any] = {"method": method, "budget": budget, "tolerance": tolerance}
         arguments |= {"allocation": allocation, "draws": draws}
         provenance = Provenance(
             "Game.shapley", method, "Shapley values", arguments, seed, model_rows=sum(played)
@@ -232,7 +234,7 @@ class Game:
     def orders(self, *, fractions: bool = False) -> pd.DataFrame:
         """Every order of arrival, with what each player adds. Column means are Shapley values.
 
-        >>> Game.from_table({"A": 10, "B": 20, ("A", "B"): 40}).orders()  # doctest: +NORMALIZE_WHITESPACE
+        >>> Game.from_table({"A": 10, "B": 20, ("A", "B"): 40}).orders()
                   A     B
         order
         A, B   10.0  30.0

@@ -71,7 +71,8 @@ def _allocate(counts: Array, stderr: Array, more: int) -> Array:
     sigma = np.sqrt((stderr**2).sum(axis=1) * counts)
     wanted = (counts.sum() + more) * sigma / sigma.sum() if sigma.any() else counts + 1
     shortfall = np.cumsum(np.maximum(wanted - counts, 0))
-    return np.searchsorted(shortfall, (np.arange(more) + 0.5) * shortfall[-1] / more)
+    players: Array = np.searchsorted(shortfall, (np.arange(more) + 0.5) * shortfall[-1] / more)
+    return players
 
 
 def _replay(family: Family, draws: Draws) -> Samples:

@@ -156,16 +156,15 @@ class Attribution(Result):
         )
 
     def _heading(self) -> list[str]:
-        p = self.provenance
+        p, subject = self.provenance, self.subject
         lines = [
-            f"{p.quantity[0].upper()}{p.quantity[1:]} for {self.subject.model}: {self.subject.describe()}",
+            f"{p.quantity[0].upper()}{p.quantity[1:]} for {subject.model}: {subject.describe()}",
             f"method {p.method}, {p.model_rows:,} model rows"
             + (f", seed {p.seed}" if p.seed is not None else ""),
         ]
         if self.predictions.size == 1:
-            lines.append(
-                f"base {number(self.base_values.item())}, prediction {number(self.predictions.item())}"
-            )
+            base, prediction = self.base_values.item(), self.predictions.item()
+            lines.append(f"base {number(base)}, prediction {number(prediction)}")
         return lines
 
     def _display(self) -> pd.DataFrame:

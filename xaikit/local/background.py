@@ -72,8 +72,8 @@ def resolve_background(run: Evaluator, background: Any, seed: int) -> Reference:
     if weights is not None:
         weights = check_weights("The background's weights", weights, len(table))
     # Rows of the data are recorded by position, which keeps them out of saved results.
-    at = _positions_in(data, table)
-    recorded = Background(table, weights) if at is None else Background(None, weights, at)
+    found = _positions_in(data, table)
+    recorded = Background(table, weights) if found is None else Background(None, weights, found)
     return Reference(table, _shares(weights, len(table)), 1.0, recorded)
 
 

@@ -131,7 +131,8 @@ def shapley(
     }
     random = (bool(rest) and draws is None) or reference.fraction < 1
     quantity = "marginal Shapley values"
-    kept = [np.stack(part) for part in zip(*histories.values(), strict=True)] or [None] * 3
+    kept: list[Any] = [np.stack(part) for part in zip(*histories.values(), strict=True)]
+    kept = kept or [None] * 3
     return Attribution(
         subject=run.subject,
         provenance=run.provenance(

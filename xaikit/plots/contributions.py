@@ -57,7 +57,7 @@ def plot_waterfall(
     digits = 3 + int(
         np.clip(np.log10((abs(end[1]) or 1) / (np.ptp(levels) or np.inf) + 1e-9), 0, 9)
     )
-    notes = [(start[1], 0, style.number(start[1], digits=digits))]
+    notes: list[tuple[Any, Any, str]] = [(start[1], 0, style.number(start[1], digits=digits))]
     notes += [(end[1], len(y) + 1, style.number(end[1], digits=digits))]
     right = np.maximum(levels[:-1], levels[1:] + margins)
     notes += [

@@ -54,9 +54,11 @@ def describe_estimator(estimator: Any, columns: Sequence[Hashable] | None = None
     if "catboost" in libraries_of(final):
         is_classifier = is_catboost_classifier(final)
     if "sklearn" in libraries_of(final):
-        from sklearn.base import is_classifier as says_classifier, is_regressor
+        from sklearn import base
 
-        is_classifier = says_classifier(final) or (is_classifier and not is_regressor(final))
+        is_classifier = base.is_classifier(final) or (
+            is_classifier and not base.is_regressor(final)
+        )
     names, n_features = _inputs(first, columns)
     # Estimators drop names that are not text, so only text names prove an array was fitted.
     text_names = columns is not None and all(isinstance(name, str) for name in columns)

@@ -1,0 +1,74 @@
+"""Timing, memory and the table that every benchmark shares."""
+
+import gc
+import math
+import os
+import time
+import tracemalloc
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+clock = time.process_time if os.environ.get("BENCH_CPU_TIME") else time.perf_counter
+
+
+@dataclass(frozen=True)
+class Line:
+    """One job. Lower figures are better, and ``target`` is the least ``theirs / ours`` wanted."""
+
+    job: str
+    ours: float
+    theirs: float = math.nan
+    peer: str = ""
+    target: float | None = None
+    unit: str = "s"
+
+    def __str__(self) -> str:
+        ratio = self.theirs / self.ours if self.ours else math.inf
+        cells = [self.job, f"{self.ours:.3g} {self.unit}".strip(), "", "", ""]
+        if not math.isnan(self.theirs):
+            cells[2] = f"{self.peer}: {self.theirs:.3g} {self.unit}".strip()
+            cells[3] = f"{ratio:,.0f}×" if ratio >= 100 else f"{ratio:.3g}×"
+        if self.target is not None:
+            cells[4] = f"{self.target:g}×, {'met' if ratio >= self.target else '**missed**'}"
+        return f"| {' | '.join(cells)} |"
+
+
+HEADER = "| Job | xaikit | Best peer | Ratio | Target |\n|---|---|---|---|---|"
+
+
+def timed(job: Callable[[], Any], patience: float = 1.0) -> tuple[float, Any]:
+    """The least time of up to five runs, and the answer. Runs stop after ``patience`` seconds.
+
+    Compiling and importing count if a job runs only once, so warm each side up on a small input.
+    """
+    times: list[float] = []
+    while len(times) < 5 and sum(times) < patience:
+        gc.collect()
+        start = clock()
+        answer = job()
+        times.append(clock() - start)
+    return min(times), answer
+
+
+def against(
+    job: str, ours: float, peers: Mapping[str, float], target: float | None = None, unit: str = "s"
+) -> Line:
+    """A line beside whichever peer has the lowest figure."""
+    best = min(peers, key=peers.__getitem__)
+    return Line(job, ours, peers[best], best, target, unit)
+
+
+def peak_megabytes(job: Callable[[], Any]) -> float:
+    """The most memory that Python and NumPy hold during the job, beyond what they held before."""
+    tracemalloc.start()
+    try:
+        job()
+        return tracemalloc.get_traced_memory()[1] / 2**20
+    finally:
+        tracemalloc.stop()
+
+
+def geometric_mean(values: Iterable[float]) -> float:
+    logs = [math.log(value) for value in values]
+    return math.exp(sum(logs) / len(logs))

@@ -1,0 +1,21 @@
+from functools import partial
+
+import xaikit as xk
+from tests.contract.method import Method
+
+
+def fidelity(ex, rows, **options):
+    return xk.local_fidelity(ex, rows[:1], k=8, grid=5, **options)
+
+
+def shapley(method, **fixed):
+    return Method(f"shapley-{method}", partial(xk.shapley, method=method, **fixed), seeded=True)
+
+
+METHODS = [
+    shapley("exact", background=6),
+    shapley("strumbelj", budget=400),
+    Method("ceteris_paribus", partial(xk.ceteris_paribus, grid=7)),
+    Method("neighbors", partial(xk.neighbors, k=5)),
+    Method("local_fidelity", fidelity),
+]
