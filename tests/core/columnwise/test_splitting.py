@@ -1,0 +1,189 @@
+import gc
+import weakref
+
+import numpy as np
+import pandas as pd
+import pytest
+from sklearn import preprocessing as pp
+from sklearn.compose import make_column_transformer
+from sklearn.decomposition import PCA
+from sklearn.ensemble import HistGradientBoostingRegressor
+from sklearn.frozen import FrozenEstimator
+from sklearn.impute import KNNImputer, SimpleImputer
+from sklearn.linear_model import LogisticRegression, Ridge
+from sklearn.model_selection import GridSearchCV
+from sklearn.pipeline import Pipeline, make_pipeline
+
+import xaikit as xk
+from tests.core.columnwise.pipelines import NUMBERS, STEPS, both, data, dense, fitted, hot
+from xaikit.core.columnwise import split
+from xaikit.core.model import UnreadableError
+
+
+def moved_by(model, X, name):
+    """Which transformed columns change when one column is shuffled."""
+    shuffled = X.assign(**{name: X[name].sample(frac=1, random_state=0).set_axis(X.index)})
+    return (dense(model[:-1].transform(X)) != dense(model[:-1].transform(shuffled))).any(axis=0)
+
+
+def assert_reads(model, X):
+    ex = xk.Explainer(model, X)
+    found, expected = split(ex), dense(model[:-1].transform(X))
+    assert found.final is model[-1]
+    np.testing.assert_allclose(found.transform(ex.schema, ex.data.values), expected, atol=1e-13)
+    for j, name in enumerate(X):
+        assert (found.owner[moved_by(model, X, name)] == j).all()
+        block = found.transform_column(ex.schema, j, ex.data.values[:9, j])
+        np.testing.assert_allclose(block, expected[:9, found.outputs_of(j)], atol=1e-13)
+    return found
+
+
+@pytest.mark.parametrize("name", STEPS)
+def test_each_output_belongs_to_the_column_that_moves_it(name):
+    assert_reads(*fitted(name, Ridge()))
+
+
+def test_the_schema_names_the_container_that_the_last_step_receives():
+    kinds = {
+        name: split(xk.Explainer(*fitted(name, Ridge()))).schema.container.kind
+        for name in ("scaled", "sparse", "pandas", "remainder")
+    }
+    assert list(kinds.values()) == ["numpy", "sparse", "pandas", "numpy"]
+
+
+def test_a_bias_column_has_no_owner():
+    owner = split(xk.Explainer(*fitted("powers", Ridge()))).owner
+    assert owner[-8:].tolist() == [-1, 1, 1, 1, -1, 0, 1, 2]
+
+
+def test_target_encoding_of_three_classes():
+    X, y = data()
+    model = make_pipeline(both(labels=pp.TargetEncoder()), LogisticRegression())
+    found = assert_reads(model.fit(X, np.digitize(y, [2, 4])), X)
+    assert found.owner.tolist() == [0, 1, 2, 3, 3, 3, 4, 4, 4, 5, 5, 5]
+
+
+@pytest.mark.filterwarnings("ignore:Skipping features")
+@pytest.mark.parametrize(("keep", "owner"), [(False, [0, 2, 1]), (True, [0, 1, 2, 1])])
+def test_an_imputer_may_drop_an_empty_column(keep, owner):
+    X, y = data()
+    X = X[NUMBERS].assign(share=np.nan)
+    model = make_pipeline(SimpleImputer(add_indicator=True, keep_empty_features=keep), Ridge())
+    assert assert_reads(model.fit(X, y), X).owner.tolist() == owner
+
+
+@pytest.mark.parametrize("column", ["area", "grade"])
+def test_passed_categories_keep_levels_that_the_data_lacks(column):
+    X, y = data()
+    steps = make_column_transformer(
+        (pp.StandardScaler(), NUMBERS), ("passthrough", [column]), verbose_feature_names_out=False
+    ).set_output(transform="pandas")
+    final = HistGradientBoostingRegressor(categorical_features=[column], max_iter=3)
+    model = make_pipeline(steps, final).fit(X, y)
+    rows = X[:3].astype({column: object}).assign(**{column: ["west", "top", "other"]})
+    run = xk.Evaluator(xk.Explainer(model, X[X.area != "west"]))
+    table, found = run.encode(rows), split(run.ex)
+    # Codes mean the same from one call to the next, whichever rows come first.
+    codes = [found.transform(run.schema, table.values[[i]])[0, 3] for i in (2, 0, 1)]
+    labels = found.schema_for(run.schema).columns[3].values(np.array(codes))
+    assert labels == ["other", "west", "top"]
+    assert found.schema.columns[3].dtype == X[column].dtype
+
+
+def test_a_bare_model_is_its_own_last_step():
+    X, y = data()
+    ex = xk.Explainer(Ridge().fit(X[NUMBERS], y), X)
+    found = split(ex)
+    assert (found.final, found.schema, found.owner.tolist()) == (ex.model, ex.schema, [0, 1, 2])
+    assert found.transform(ex.schema, ex.data.values) is ex.data.values
+
+
+def test_searches_and_frozen_models_are_looked_into():
+    X, y = data()
+    inner = make_pipeline(both(), make_pipeline(pp.StandardScaler(), Ridge()))
+    search = GridSearchCV(inner, {"pipeline__ridge__alpha": [1, 2]}, cv=2).fit(X, y)
+    found = split(xk.Explainer(FrozenEstimator(search), X))
+    assert found.final is search.best_estimator_[-1][-1]
+    assert len(found.steps) == 2
+
+
+class Blending(pp.StandardScaler):
+    def transform(self, X):
+        return super().transform(X).cumsum(axis=1)
+
+
+@pytest.mark.parametrize(
+    ("step", "reason"),
+    [
+        (PCA(2), "PCA step mixes columns"),
+        (pp.Normalizer(), "Normalizer step mixes columns"),
+        (pp.PolynomialFeatures(2), "PolynomialFeatures step mixes columns"),
+        (KNNImputer(), "KNNImputer step is not known"),
+        (Blending(), "Blending step is not known"),
+        (pp.FunctionTransformer(np.fliplr), "fliplr is not a NumPy ufunc"),
+    ],
+)
+def test_steps_that_may_mix_columns_are_refused(step, reason):
+    X, y = data()
+    ex = xk.Explainer(make_pipeline(both(step), Ridge()).fit(X, y), X)
+    for _ in range(2):
+        with pytest.raises(UnreadableError, match=reason):
+            split(ex)
+
+
+def test_probe_rows_catch_a_step_that_is_not_what_its_class_says():
+    X, y = data()
+    model = make_pipeline(both(), pp.StandardScaler(), Ridge()).fit(X, y)
+    model[1].transform = np.fliplr
+    with pytest.raises(UnreadableError, match="probe rows"):
+        split(xk.Explainer(model, X))
+
+
+def test_a_pipeline_subclass_is_not_looked_into():
+    class Doubling(Pipeline):
+        def predict(self, X):
+            return 2 * super().predict(X)
+
+    X, y = data()
+    model = Doubling([("a", both()), ("b", Ridge())]).fit(X, y)
+    assert split(xk.Explainer(model, X)).final is model
+
+
+def test_a_function_is_a_black_box():
+    model, X = fitted("scaled", Ridge())
+    for ex in (xk.Explainer(model.predict, X), xk.Explainer(model, X, predict="predict")):
+        with pytest.raises(UnreadableError, match="function"):
+            split(ex)
+
+
+def test_stored_zeros_before_xgboost_are_refused():
+    xgboost = pytest.importorskip("xgboost")
+    X, y = data()
+    steps = both(labels=hot(sparse_output=True), sparse_threshold=1)
+    model = make_pipeline(steps, xgboost.XGBRegressor(n_estimators=2))
+    assert split(xk.Explainer(model.fit(X, y), X)).schema.container.kind == "sparse"
+    steps.set_params(transformer_weights={"onehotencoder": 0.0})
+    with pytest.raises(UnreadableError, match="stores zeros"):
+        split(xk.Explainer(model.fit(X, y), X))
+
+
+def test_arrays_and_many_batches():
+    X = np.random.default_rng(0).integers(0, 700, (900, 30)).astype(float)
+    model = make_pipeline(pp.OneHotEncoder(), Ridge()).fit(X, X[:, 0])
+    ex = xk.Explainer(model, X)
+    found = split(ex)
+    assert found.batch_size < 300
+    expected = model[0].transform(X)
+    blocks = found.transform_columns(ex.schema, {4: X[:, 4], 7: X[:5, 7]})
+    np.testing.assert_array_equal(blocks[4], expected[:, found.outputs_of(4)].toarray())
+    np.testing.assert_array_equal(blocks[7], expected[:5, found.outputs_of(7)].toarray())
+
+
+def test_the_reading_is_kept_but_does_not_keep_the_explainer():
+    X = pd.DataFrame({"a": [0.0, 1.0]})
+    ex = xk.Explainer(make_pipeline(pp.StandardScaler(), Ridge()).fit(X, X.a), X)
+    assert split(ex) is split(ex)
+    alive = weakref.ref(ex)
+    del ex
+    gc.collect()
+    assert alive() is None

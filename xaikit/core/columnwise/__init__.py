@@ -1,0 +1,5 @@
+"""Pipelines whose steps work column by column, read so that each value is transformed once."""
+
+from xaikit.core.columnwise.splitting import Split, split
+
+__all__ = ["Split", "split"]

@@ -1,0 +1,221 @@
+"""A model as column-wise transformers followed by a last estimator."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+from weakref import WeakKeyDictionary
+
+import numpy as np
+import pandas as pd
+
+from xaikit.core.checks import Array, read_only
+from xaikit.core.columns import Real, storage
+from xaikit.core.columnwise.steps import NOBODY, take_apart, trace
+from xaikit.core.containers import container_of
+from xaikit.core.explainer import BATCH_CELLS, BATCH_ROWS, Explainer
+from xaikit.core.model import UnreadableError, libraries_of
+from xaikit.core.schema import Schema, Table
+
+N_PROBES = 16
+
+#: Each explainer's split, or the reason why it has none.
+_READ: WeakKeyDictionary[Explainer, Split | str] = WeakKeyDictionary()
+
+
+@dataclass(frozen=True, eq=False)
+class Split:
+    """``model(x) = final(steps(x))``, where each output of the steps depends on one column of x.
+
+    Methods take the schema of the user's rows, since that grows with each call's new levels.
+    """
+
+    #: The fitted last estimator, or a bare booster.
+    final: Any
+    #: The table that ``final`` receives. Where it has categories, see :meth:`schema_for`.
+    schema: Schema
+    #: For each of its columns, the position of the user's column that it depends on, or -1.
+    owner: Array
+    #: The transformers, in order: none if the model takes the user's table itself.
+    steps: tuple[Any, ...]
+    #: The class names of all steps inside them.
+    kinds: frozenset[str]
+    #: An encoded row that the steps accept, to fill the columns that nobody asked about.
+    filler: Array
+
+    def outputs_of(self, j: int) -> Array:
+        """Positions of the transformed columns that depend on the user's column ``j``."""
+        return np.flatnonzero(self.owner == j)
+
+    def schema_for(self, schema: Schema) -> Schema:
+        """``self.schema``, knowing also the levels that ``schema`` has gained.
+
+        It is what transformed rows are encoded under; earlier codes keep their meaning.
+        """
+        if not self.steps:
+            return schema
+        pairs = zip(self.owner.tolist(), self.schema.columns, strict=True)
+        labelled = {j for j, column in pairs if column.categorical and not column.boolean}
+        counts = {j: len(getattr(schema.columns[j], "levels", ())) for j in labelled}
+        grown = self.schema
+        for _, rows in self._filled({j: np.arange(n, dtype=float) for j, n in counts.items()}):
+            grown = grown.encode(self.apply(schema, rows)).schema
+        return grown
+
+    def transform(self, schema: Schema, values: Array) -> Array:
+        """Encoded rows as ``final`` receives them: a dense float64 matrix, not to be written to."""
+        if not self.steps:
+            return values
+        out, target = np.empty((len(values), len(self.owner))), self.schema_for(schema)
+        for start in range(0, len(values), self.batch_size):
+            part = slice(start, start + self.batch_size)
+            out[part] = _dense(self._encoded(schema, target, values[part]))
+        return out
+
+    def transform_columns(self, schema: Schema, codes: Mapping[int, Array]) -> dict[int, Array]:
+        """For each column j, its values × :meth:`outputs_of` j. All share one run of the steps."""
+        if not self.steps:
+            return {j: np.asarray(column, float)[:, None] for j, column in codes.items()}
+        at = {j: self.outputs_of(j) for j in codes}
+        out = {j: np.empty((len(codes[j]), len(at[j]))) for j in codes}
+        for part, matrix in self.stacked(schema, codes):
+            matrix = _dense(matrix)
+            for j, block in out.items():
+                block[part] = matrix[: len(block[part]), at[j]]
+        return out
+
+    def transform_column(self, schema: Schema, j: int, codes: Array) -> Array:
+        """Values of one column, such as a grid, × :meth:`outputs_of` it."""
+        return self.transform_columns(schema, {j: codes})[j]
+
+    def stacked(self, schema: Schema, codes: Mapping[int, Array]) -> Iterator[tuple[slice, Any]]:
+        """In batches, the transformed table whose row i holds the i-th code of every column.
+
+        A batch is a sparse matrix if that is what the steps give.
+        """
+        target = self.schema_for(schema)
+        for part, rows in self._filled(codes):
+            yield part, self._encoded(schema, target, rows)
+
+    def apply(self, schema: Schema, values: Array) -> Any:
+        """What the steps themselves return for encoded rows."""
+        return _apply(self.steps, schema, values)
+
+    @cached_property
+    def batch_size(self) -> int:
+        """How many transformed rows fit in a batch."""
+        width = max(len(self.owner), len(self.filler))
+        return max(256, min(BATCH_ROWS, BATCH_CELLS // width))
+
+    def _filled(self, codes: Mapping[int, Array]) -> Iterator[tuple[slice, Array]]:
+        longest = max(map(len, codes.values()), default=0)
+        for start in range(0, longest, self.batch_size):
+            part = slice(start, min(start + self.batch_size, longest))
+            rows = np.tile(self.filler, (part.stop - start, 1))
+            for j, column in codes.items():
+                rows[: len(column[part]), j] = column[part]
+            yield part, rows
+
+    def _encoded(self, schema: Schema, target: Schema, values: Array) -> Any:
+        return _encode(target, self.apply(schema, values))
+
+
+def split(ex: Explainer) -> Split:
+    """Read the explainer's model, once. :class:`UnreadableError` says why that cannot be done."""
+    if ex not in _READ:
+        try:
+            _READ[ex] = _read(ex)
+        except UnreadableError as error:
+            _READ[ex] = str(error)
+    if isinstance(found := _READ[ex], str):
+        raise UnreadableError(found)
+    return found
+
+
+def _read(ex: Explainer) -> Split:
+    if ex.adapter.source is None:
+        raise UnreadableError("The model is given as a function, so its structure cannot be read.")
+    steps, final = take_apart(ex.adapter.source)
+    data, met = ex.data.values, set[str]()
+    owner = np.arange(data.shape[1])
+    if not steps:
+        return Split(final, ex.schema, read_only(owner), (), frozenset(), data[0])
+    # Rows of the data, and then the same cells with each column shuffled on its own.
+    rows = data[np.linspace(0, len(data) - 1, N_PROBES).astype(int)]
+    source = np.random.default_rng(0).random(rows.shape).argsort(axis=0)
+    probes = np.vstack([rows, np.take_along_axis(rows, source, axis=0)])
+    try:
+        for step in steps:
+            owner = trace(step, owner, met)
+        table = _apply(steps, ex.schema, probes)
+        schema = _schema_of(table, final)
+        found = Split(final, schema, read_only(owner), tuple(steps), frozenset(met), rows[0])
+        _check_probes(found, table, source)
+        return replace(found, schema=found.schema_for(ex.schema))
+    except UnreadableError:
+        raise
+    except (AttributeError, LookupError, TypeError, ValueError) as error:
+        raise UnreadableError(f"The Pipeline's steps could not be read: {error}") from error
+
+
+def _check_probes(found: Split, table: Any, source: Array) -> None:
+    """Each output must follow its owner's cells through the shuffle, and no other column's."""
+    matrix = _encode(found.schema, table)
+    sparse = found.schema.container.kind == "sparse"
+    if sparse and "xgboost" in libraries_of(found.final) and not matrix.data.all():
+        raise UnreadableError(
+            "The Pipeline's sparse output stores zeros, which XGBoost tells from absent entries."
+        )
+    before, after = np.split(_dense(matrix), 2)
+    if before.shape[1] == len(found.owner):
+        # An output without an owner is constant, so any shuffle will do for it.
+        expected = np.take_along_axis(before, source[:, np.maximum(found.owner, 0)], axis=0)
+        constant = before[:, found.owner == NOBODY]
+        dtypes = {storage(column.dtype) for column in found.schema.columns}
+        tolerance = 1e-5 if np.dtype(np.float32) in dtypes else 1e-11
+        same = np.allclose(after, expected, tolerance, tolerance, equal_nan=True)
+        if same and (constant == constant[0]).all():
+            return
+    raise UnreadableError("On probe rows, the Pipeline's steps did not work column by column.")
+
+
+def _apply(steps: Any, schema: Schema, values: Array) -> Any:
+    table = schema.decode(values)
+    for step in steps:
+        table = step.transform(table)
+    return table
+
+
+def _schema_of(table: Any, final: Any) -> Schema:
+    container = container_of(table)
+    if container.kind in ("pandas", "polars"):
+        return Table.of(table).schema
+    dtype = table.dtype
+    if dtype.kind != "f":
+        cells = table.flat if container.kind == "numpy" else ()
+        # Stacking booleans beside numbers gives objects. Only CatBoost tells these from floats.
+        if "catboost" in libraries_of(final) or any(isinstance(cell, str) for cell in cells):
+            return Table.of(table).schema
+        dtype = np.dtype(float)
+    columns = tuple(Real(f"x{k}", dtype) for k in range(table.shape[1]))
+    return Schema(columns, container, named=False)
+
+
+def _encode(schema: Schema, table: Any) -> Any:
+    """The steps' output as float64, still sparse if it was."""
+    if schema.container.kind == "sparse":
+        return table.tocsr().astype(float, copy=False)
+    if isinstance(table, np.ndarray) and schema.all_float:
+        return np.asarray(table, dtype=float) if table.dtype.kind != "O" else _unboxed(table)
+    return schema.encode(table).values
+
+
+def _unboxed(table: Array) -> Array:
+    return np.where(pd.isna(table), np.nan, table).astype(float)
+
+
+def _dense(matrix: Any) -> Array:
+    dense: Array = matrix if isinstance(matrix, np.ndarray) else matrix.toarray()
+    return dense
