@@ -4,6 +4,7 @@ from .errors import RBridgeError as RBridgeError
 from .errors import RError as RError
 from .errors import RInstallError as RInstallError
 from .errors import RNotInstalledError as RNotInstalledError
+from .errors import RPackageError as RPackageError
 from .errors import RWarning as RWarning
 from .errors import WorkerDiedError as WorkerDiedError
 from .installation import install as install

@@ -46,7 +46,7 @@ def cross_validate(
         raise ValueError(f"cross_validate takes up to {MAX_ROWS} rows, not {len(case.rows):,}.")
     known = list(dict.fromkeys(line.split()[0] for check in CHECKS for line in check.lines))
     wanted = known if methods is None else [methods] if isinstance(methods, str) else list(methods)
-    for method in wanted:
+    for method in wanted or [wanted]:
         check_option("method", method, known)
     r_versions = {name: version or "missing" for name, version in versions().items()}
 

@@ -17,6 +17,10 @@ class RError(RBridgeError):
     """R code stopped with an error."""
 
 
+class RPackageError(RError):
+    """R lacks a package. The message names it, and says how to add it."""
+
+
 class WorkerDiedError(RBridgeError):
     """The process that runs R ended. The next call starts a new one."""
 

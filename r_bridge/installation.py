@@ -3,8 +3,9 @@
 import asyncio
 import hashlib
 import os
+import re
 import shutil
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
@@ -47,6 +48,12 @@ class Installation:
     environment: dict[str, str]
     managed: bool
 
+    def add(self, *packages: str) -> str:
+        """How a user adds these R packages."""
+        if self.managed:
+            return f"Run: xaikit r install {' '.join(packages)}"
+        return f"In your own R, run: install.packages(c({', '.join(map(repr, packages))}))"
+
 
 def home() -> Path:
     """The folder for installations: ``XAIKIT_R_HOME``, or else the user's cache."""
@@ -55,12 +62,30 @@ def home() -> Path:
 
 
 def prefix() -> Path:
+    """The folder of the latest finished installation, or else where the first will go."""
+    finished = [marker.parent for marker in home().glob(f"{_stem()}*/{_READY}")]
+    return max(finished, key=_number, default=home() / _stem())
+
+
+def _stem() -> str:
     """Named after the pins, so that two versions of xaikit never share a mismatched R."""
-    return home() / hashlib.sha256(" ".join(SPECS).encode()).hexdigest()[:12]
+    return hashlib.sha256(" ".join(SPECS).encode()).hexdigest()[:12]
+
+
+def _number(root: Path) -> int:
+    suffix = root.name.partition("-")[2]
+    return int(suffix) if suffix.isdecimal() else 0
+
+
+def added_packages() -> list[str]:
+    """The R packages that the user has added to the pinned ones."""
+    marker = prefix() / _READY
+    return marker.read_text().split() if marker.exists() else []
 
 
 def find() -> Installation:
     """The user's own worker if ``XAIKIT_R_PYTHON`` names one, or else the installed copy."""
+    _check_platform()
     if own := os.environ.get("XAIKIT_R_PYTHON"):
         if (python := shutil.which(own)) is None:
             raise RNotInstalledError(
@@ -85,6 +110,11 @@ def find() -> Installation:
     return Installation(str(root / "bin" / "python"), environment, managed=True)
 
 
+def _check_platform() -> None:
+    if os.name != "posix":
+        raise RNotInstalledError("The R worker needs Linux or macOS. On Windows, use WSL.")
+
+
 def is_installed() -> bool:
     """Whether there is an R to run."""
     try:
@@ -94,15 +124,35 @@ def is_installed() -> bool:
     return True
 
 
-def install(*, force: bool = False, report: Callable[[str], object] = print) -> Path:
+def install(
+    packages: str | Iterable[str] = (),
+    *,
+    force: bool = False,
+    report: Callable[[str], object] = print,
+) -> Path:
     """Install R, rpy2, iml and DALEX unless they are there already, and return their folder.
 
-    Conda packages cannot be moved once installed, so the folder is filled in place and comes
-    into use only when a marker file is written, last of all.
+    Each installation fills a new folder, which comes into use only when a marker file is
+    written, last of all. One that fails or is interrupted leaves the earlier one as it was.
+
+    Parameters
+    ----------
+    packages
+        More R packages from conda-forge, by their names in R, such as ``["gbm", "e1071"]``.
+    force
+        Download and install everything again, added packages included.
+    report
+        What to call with each line of news.
     """
-    root = prefix()
-    if (root / _READY).exists() and not force:
-        return root
+    _check_platform()
+    wanted = [packages] if isinstance(packages, str) else list(packages)
+    for name in wanted:
+        if not re.fullmatch(r"[A-Za-z][A-Za-z0-9.]*", name):
+            raise RInstallError(f"{name!r} is not the name of an R package, such as 'gbm'.")
+    if wanted and os.environ.get("XAIKIT_R_PYTHON"):
+        raise RInstallError(f"XAIKIT_R_PYTHON names your own R. {find().add(*wanted)}")
+    if _has(wanted) and not force:
+        return prefix()
     try:
         home().mkdir(parents=True, exist_ok=True)
         lock = filelock.FileLock(home() / "install.lock")
@@ -112,9 +162,8 @@ def install(*, force: bool = False, report: Callable[[str], object] = print) -> 
             report("Waiting for another installation to finish.")
             lock.acquire()
         try:
-            if force or not (root / _READY).exists():
-                report(f"Installing R, iml and DALEX from conda-forge (about 410 MB) in {root}")
-                _fill(root)
+            if force or not _has(wanted):
+                _replace(wanted, force, report)
         finally:
             lock.release()
     except OSError as error:
@@ -122,26 +171,49 @@ def install(*, force: bool = False, report: Callable[[str], object] = print) -> 
             f"Cannot install R in {home()}: {error}. Set XAIKIT_R_HOME to a folder that can be "
             "written and has 3 GB free."
         ) from error
-    return root
+    return prefix()
 
 
-def _fill(root: Path) -> None:
-    (root / _READY).unlink(missing_ok=True)
+def _has(packages: Sequence[str]) -> bool:
+    root, added = prefix(), added_packages()
+    present = (name in added or (root / "lib/R/library" / name).is_dir() for name in packages)
+    return (root / _READY).exists() and all(present)
+
+
+def _replace(wanted: Sequence[str], force: bool, report: Callable[[str], object]) -> None:
+    old, packages = prefix(), sorted({*added_packages(), *wanted})
+    exists = (old / _READY).exists()
+    root = home() / f"{_stem()}-{_number(old) + 1}" if exists else old
     shutil.rmtree(root, ignore_errors=True)  # whatever an interrupted attempt left
-    downloads = home() / "downloads"  # kept after a failure, so that the next attempt resumes
-    _download(root, downloads)
-    (root / _READY).touch()
-    shutil.rmtree(downloads, ignore_errors=True)
+    # Installed files are hard links to the downloads, so keeping these costs little, and a later
+    # attempt fetches only what is new. A damaged file is damaged in both.
+    downloads = home() / "downloads"
+    if force:
+        shutil.rmtree(downloads, ignore_errors=True)
+    adding = exists and not force
+    what = ", ".join(wanted) if adding else "R, iml and DALEX (about 410 MB)"
+    report(f"Installing {what} from conda-forge in {root}")
+    specs = [*SPECS, *(f"r-{name.lower()}" for name in packages)]
+    _download(specs, root, downloads, old if adding else None)
+    draft = root / f"{_READY}.draft"
+    draft.write_text("\n".join(packages))
+    draft.replace(root / _READY)
+    for folder in home().glob(f"{_stem()}*"):
+        if folder != root:
+            shutil.rmtree(folder, ignore_errors=True)
 
 
-def _download(root: Path, downloads: Path) -> None:
+def _download(specs: Sequence[str], root: Path, downloads: Path, like: Path | None) -> None:
+    """Fill ``root``, keeping the versions of the installation ``like`` wherever possible."""
     import rattler  # slow to load, and needed only here
 
     async def solve_and_install() -> None:
+        kept = like.glob("conda-meta/*.json") if like else ()
         records = await rattler.solve(
             ["conda-forge"],
-            SPECS,
+            specs,
             gateway=rattler.Gateway(cache_dir=downloads / "index"),
+            locked_packages=[rattler.PrefixRecord.from_path(path) for path in kept],
             virtual_packages=rattler.VirtualPackage.detect(),
         )
         await rattler.install(records, root, cache_dir=downloads / "packages", show_progress=True)
@@ -157,8 +229,8 @@ def _download(root: Path, downloads: Path) -> None:
             run()
     except Exception as error:
         raise RInstallError(
-            f"R could not be installed from conda-forge: {error}. Check the network and the free "
-            "disk space, then run again: xaikit r install"
+            f"Installing from conda-forge failed: {str(error).strip().rstrip('.')}. Check any "
+            "package names, the network and the free disk space, then try again."
         ) from error
 
 

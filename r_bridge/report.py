@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from r_bridge.errors import RBridgeError
-from r_bridge.installation import PINNED, find
+from r_bridge.installation import PINNED, added_packages, find
 from r_bridge.session import call
 
 
@@ -33,14 +33,15 @@ class Status:
 def status() -> Status:
     """Start R if there is one, and ask for its versions. Nothing is downloaded."""
     try:
-        python, found = find().python, versions()
+        installation, found = find(), versions()
     except RBridgeError as error:
         return Status(None, {}, str(error))
-    absent = ", ".join(name for name, version in found.items() if version is None)
-    problem = f"R lacks {absent}. Install them in R, or run: xaikit r install --force"
-    return Status(python, found, problem if absent else None)
+    absent = [name for name, version in found.items() if version is None]
+    remedy = "Run: xaikit r install --force" if installation.managed else installation.add(*absent)
+    problem = f"R lacks {', '.join(absent)}. {remedy}" if absent else None
+    return Status(installation.python, found, problem)
 
 
 def versions() -> dict[str, str | None]:
-    found = call("versions", packages=np.array(list(PINNED)))
-    return dict(zip(["R", *PINNED], found, strict=True))
+    packages = list(dict.fromkeys([*PINNED, *(added_packages() if find().managed else ())]))
+    return dict(zip(["R", *packages], call("versions", packages=np.array(packages)), strict=True))

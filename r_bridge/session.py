@@ -14,7 +14,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-from r_bridge.errors import RError, RWarning, WorkerDiedError
+from r_bridge.errors import RError, RPackageError, RWarning, WorkerDiedError
 from r_bridge.installation import find
 from r_bridge.wire import pack, unpack
 
@@ -27,6 +27,7 @@ class Worker:
         self.installation = find()
         self.folder = Path(tempfile.mkdtemp(prefix="xaikit-r-"))
         self.callbacks: list[Callable[[Any], Any]] = []
+        self.stopped = False
         script = Path(__file__).with_name("worker.py")
         with (self.folder / "log").open("wb") as log:
             # In a session of its own, so that Ctrl-C reaches only us and we end the whole group.
@@ -54,10 +55,17 @@ class Worker:
             self._send("answer", answer)
         return unpack(message[1]), failure
 
+    @property
+    def usable(self) -> bool:
+        """False once it has ended, or a new installation has replaced its own."""
+        return self.process.poll() is None and Path(self.installation.python).exists()
+
     def stop(self) -> None:
-        if self.process.returncode is None:
-            with contextlib.suppress(ProcessLookupError, PermissionError):
-                os.killpg(self.process.pid, signal.SIGKILL)
+        if self.stopped:
+            return
+        self.stopped = True
+        with contextlib.suppress(ProcessLookupError, PermissionError):
+            os.killpg(self.process.pid, signal.SIGKILL)  # R's own children may outlive a crash
         self.process.wait()
         self.close_pipes()
         shutil.rmtree(self.folder, ignore_errors=True)
@@ -110,13 +118,12 @@ def call(function: str, /, **arguments: Any) -> Any:
     """
     global _worker
     with _lock:
-        if _worker is None or _worker.process.poll() is not None:
+        if _worker is None or not _worker.usable:
             shutdown()
             _worker = Worker()
         worker, n_callbacks = _worker, len(_worker.callbacks)
-        packed = pack(arguments, worker.callbacks)
         try:
-            outcome, failure = worker.call(function, packed)
+            outcome, failure = worker.call(function, pack(arguments, worker.callbacks))
         except BaseException as error:  # mid-conversation, so this worker cannot be used again
             shutdown()
             if isinstance(error, KeyboardInterrupt):
@@ -128,6 +135,8 @@ def call(function: str, /, **arguments: Any) -> Any:
         raise failure
     for message in outcome["warnings"]:
         warnings.warn(f"R: {message}", RWarning, stacklevel=2)
+    for package in outcome["package"][:1]:
+        raise RPackageError(f"R lacks the package {package!r}. {worker.installation.add(package)}")
     if outcome["error"]:
         raise RError(f"R stopped: {outcome['error'][0]}")
     return outcome["value"]

@@ -60,6 +60,6 @@ def _as_vector(value: Any) -> Vector:
     shape = {"dim": np.array(array.shape)} if array.ndim > 1 else {}
     if array.dtype.kind in "UO":
         return Vector("character", array.ravel(order="F").tolist(), shape)
-    small = array.dtype.kind in "iu" and (np.abs(array) < 2**31).all()
+    small = array.dtype.kind in "iu" and ((array > -(2**31)) & (array < 2**31)).all()
     kind = "logical" if array.dtype.kind == "b" else "integer" if small else "double"
     return Vector(kind, array, shape)

@@ -14,6 +14,7 @@ import os
 import pickle
 import queue
 import shutil
+import signal
 import sys
 import threading
 from pathlib import Path
@@ -34,7 +35,7 @@ def listen() -> None:
             inbox.put(pickle.load(incoming))
     finally:
         shutil.rmtree(sys.argv[2], ignore_errors=True)
-        os._exit(0)
+        os.killpg(0, signal.SIGKILL)  # with any processes that R started
 
 
 threading.Thread(target=listen, daemon=True).start()
@@ -45,6 +46,8 @@ from rpy2.rinterface_lib import embedded  # noqa: E402
 embedded.set_initoptions(("xaikit", "--quiet", "--no-save", "--no-restore", "--no-init-file"))
 ri.initr()
 R = ri.baseenv
+# Apart from the global environment, which users' own R code may fill or clear.
+BRIDGE = R["new.env"](parent=ri.globalenv)
 BYTES_EACH = {"double": 8, "integer": 4, "logical": 4}
 TYPES = {
     ri.RTYPES.REALSXP: "double",
@@ -111,9 +114,9 @@ def serve() -> Any:
         kind, *content = inbox.get()
         if kind == "answer":
             return content[0]
-        send("done", from_r(ri.globalenv["invoke"](content[0], to_r(content[1]))))
+        send("done", from_r(BRIDGE["invoke"](content[0], to_r(content[1]))))
 
 
 for script in sorted((Path(sys.argv[1]).parent / "R").glob("*.R")):
-    R["sys.source"](str(script), ri.globalenv)
+    R["sys.source"](str(script), BRIDGE)
 serve()

@@ -1,22 +1,27 @@
 # How the worker runs a function. Errors and warnings go back as values, with their messages.
 
+# Names and labels that are not ASCII need this, whatever the user's locale.
+if (!l10n_info()$`UTF-8`) Sys.setlocale("LC_CTYPE", "C.UTF-8")
+
 invoke <- function(name, arguments) {
   warnings <- character()
   error <- character()
+  package <- character()
   value <- withCallingHandlers(
     tryCatch(
-      do.call(get(name, envir = globalenv()), arguments),
+      do.call(name, as.list(arguments), envir = environment(invoke)),
       error = function(condition) {
         error <<- conditionMessage(condition)
+        if (inherits(condition, "packageNotFoundError")) package <<- condition$package
         NULL
       }
     ),
     warning = function(condition) {
       warnings <<- union(warnings, conditionMessage(condition))
-      invokeRestart("muffleWarning")
+      tryInvokeRestart("muffleWarning")
     }
   )
-  list(value = value, error = error, warnings = warnings)
+  list(value = value, error = error, package = package, warnings = warnings)
 }
 
 # A Python function that fails returns NULL. Python keeps the exception, and raises it later.
@@ -35,5 +40,5 @@ versions <- function(packages) {
 
 # For tests and benchmarks: `code` is the source of a function, and `arguments` are its values.
 run_function <- function(code, arguments) {
-  do.call(eval(parse(text = code), new.env(parent = globalenv())), as.list(arguments))
+  do.call(eval(parse(text = code), new.env(parent = environment(invoke))), as.list(arguments))
 }

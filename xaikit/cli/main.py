@@ -62,13 +62,14 @@ def r() -> None:
 
 
 @r.command()
+@click.argument("packages", nargs=-1)
 @click.option("--force", is_flag=True, help="Install again, even if R is there.")
-def install(force: bool) -> None:
+def install(packages: tuple[str, ...], force: bool) -> None:
     """Put R, rpy2, iml and DALEX in your cache (about 410 MB; no root, no conda).
 
-    Set XAIKIT_R_HOME to choose another folder.
+    PACKAGES are more R packages to add, such as gbm. Set XAIKIT_R_HOME to choose another folder.
     """
-    click.echo(f"R is installed in {r_bridge.install(force=force, report=say)}")
+    click.echo(f"R is installed in {r_bridge.install(packages, force=force, report=say)}")
 
 
 @r.command()
