@@ -14,6 +14,7 @@ import pandas as pd
 
 from xaikit.core.adapters.estimators import unwrap
 from xaikit.core.checks import Array
+from xaikit.core.columnwise.shortcut import ROUTE, Shortcut
 from xaikit.core.explainer import Explainer
 from xaikit.core.model import libraries_of
 from xaikit.core.provenance import Provenance, library_versions
@@ -29,6 +30,7 @@ class Evaluator:
 
     An encoded row is a float64 vector with numbers as themselves, categories as codes and
     missing values as NaN. Make one evaluator per call; the explainer itself never changes.
+    On large jobs, a column-wise Pipeline transforms each distinct value only once.
 
     Examples
     --------
@@ -52,6 +54,8 @@ class Evaluator:
         self.schema = ex.schema
         self.model_rows = 0
         self._bar: Any = None
+        self._shortcut = Shortcut(ex)
+        self._took_shortcut = False
 
     def encode(self, rows: Any, what: str = "rows") -> Table:
         table = self.schema.encode(rows.to_frame() if isinstance(rows, Table) else rows, what)
@@ -68,13 +72,15 @@ class Evaluator:
 
     def predict(self, values: Array, *, scratch: bool = False) -> Array:
         """Rows × outputs for altered rows. The model may overwrite ``scratch`` rows."""
-        scores = self.ex.predict_encoded(self.schema, values, scratch=scratch)
+        scores = self._shortcut.predict(self.schema, values, scratch)
+        self._took_shortcut |= self._shortcut.taken
         self.count(len(values))
         return scores
 
     def predict_built(self, n_rows: int, build: Callable[[slice], Array]) -> Array:
         """Predict ``n_rows`` altered rows, which ``build`` makes anew one batch at a time."""
         scores = np.empty((n_rows, len(self.ex.outputs)))
+        self._shortcut.expect(n_rows)
         for batch in batches(n_rows, self.ex.batch_size):
             scores[batch] = self.predict(build(batch), scratch=True)
         return scores
@@ -100,19 +106,22 @@ class Evaluator:
     ) -> Iterator[Answer]:
         """``work(evaluator, task)`` for each task, in order, through joblib.
 
-        ``model_rows`` is the expected total, for the progress bar.
+        ``model_rows`` is the expected total, for the progress bar and the choice of route.
         """
         workers = n_workers(n_jobs)
         with self._progress(model_rows):
             if workers == 1 or len(tasks) <= 1:
+                self._shortcut.expect(model_rows or 0)
                 yield from (work(self, task) for task in tasks)
                 return
             blank = copy.copy(self)
-            blank.model_rows, blank._bar = 0, None
+            blank.model_rows, blank._bar, blank._shortcut = 0, None, Shortcut(self.ex)
             # The model and data travel with each share, so shares are few.
             shares = batches(len(tasks), -(-len(tasks) // (4 * workers)))
+            blank._shortcut.expect((model_rows or 0) // len(shares))
             jobs = (joblib.delayed(_work_share)(work, blank, tasks[share]) for share in shares)
-            for answers, counted in _parallel(n_jobs)(jobs):
+            for answers, counted, taken in _parallel(n_jobs)(jobs):
+                self._took_shortcut |= taken
                 self.count(counted)
                 yield from answers
 
@@ -139,7 +148,7 @@ class Evaluator:
             quantity=quantity,
             arguments=arguments,
             seed=seed,
-            route=route,
+            route=ROUTE if route == "general" and self._took_shortcut else route,
             model_rows=self.model_rows,
             versions=library_versions(libraries),
             fingerprint=ex.fingerprint,
@@ -183,6 +192,7 @@ def _parallel(n_jobs: int | None) -> Any:
 
 def _work_share(
     work: Callable[[Evaluator, Task], Answer], blank: Evaluator, tasks: Sequence[Task]
-) -> tuple[list[Answer], int]:
+) -> tuple[list[Answer], int, bool]:
     run = copy.copy(blank)  # threads share `blank`
-    return [work(run, task) for task in tasks], run.model_rows
+    run._shortcut = copy.copy(blank._shortcut)
+    return [work(run, task) for task in tasks], run.model_rows, run._took_shortcut

@@ -155,6 +155,11 @@ class Explainer:
             out[batch] = self._outputs.pick(scores)
         return out
 
+    @property
+    def n_scores(self) -> int:
+        """How many columns the model returns."""
+        return self._outputs.width
+
     def pick_outputs(self, scores: Array) -> Array:
         """The explained outputs, from rows × columns as the model returns them."""
         return self._outputs.pick(scores)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 from weakref import WeakKeyDictionary
@@ -40,10 +40,12 @@ class Split:
     owner: Array
     #: The transformers, in order: none if the model takes the user's table itself.
     steps: tuple[Any, ...]
-    #: The class names of all steps inside them.
-    kinds: frozenset[str]
+    #: The user's columns that are slow to transform: labels, and the inputs of encoders.
+    slow: frozenset[int]
     #: An encoded row that the steps accept, to fill the columns that nobody asked about.
     filler: Array
+    #: For the user's columns that reach ``final`` as labels, how many levels ``schema`` knows.
+    n_levels: Mapping[int, int] = field(default_factory=dict)
 
     def outputs_of(self, j: int) -> Array:
         """Positions of the transformed columns that depend on the user's column ``j``."""
@@ -56,9 +58,8 @@ class Split:
         """
         if not self.steps:
             return schema
-        pairs = zip(self.owner.tolist(), self.schema.columns, strict=True)
-        labelled = {j for j, column in pairs if column.categorical and not column.boolean}
-        counts = {j: len(getattr(schema.columns[j], "levels", ())) for j in labelled}
+        levels = {j: len(getattr(schema.columns[j], "levels", ())) for j in self.n_levels}
+        counts = {j: n for j, n in levels.items() if n > self.n_levels[j]}
         grown = self.schema
         for _, rows in self._filled({j: np.arange(n, dtype=float) for j, n in counts.items()}):
             grown = grown.encode(self.apply(schema, rows)).schema
@@ -134,11 +135,17 @@ def split(ex: Explainer) -> Split:
     return found
 
 
+def precision(ex: Explainer, found: Split) -> float:
+    """The relative rounding error of the coarsest floats on the way through the model."""
+    dtypes = {storage(column.dtype) for column in (*ex.schema.columns, *found.schema.columns)}
+    return max([ex.precision, *(float(np.finfo(d).eps) for d in dtypes if d.kind == "f")])
+
+
 def _read(ex: Explainer) -> Split:
     if ex.adapter.source is None:
         raise UnreadableError("The model is given as a function, so its structure cannot be read.")
     steps, final = take_apart(ex.adapter.source)
-    data, met = ex.data.values, set[str]()
+    data = ex.data.values
     owner = np.arange(data.shape[1])
     if not steps:
         return Split(final, ex.schema, read_only(owner), (), frozenset(), data[0])
@@ -146,18 +153,28 @@ def _read(ex: Explainer) -> Split:
     rows = data[np.linspace(0, len(data) - 1, N_PROBES).astype(int)]
     source = np.random.default_rng(0).random(rows.shape).argsort(axis=0)
     probes = np.vstack([rows, np.take_along_axis(rows, source, axis=0)])
+    slow = {j for j, column in enumerate(ex.schema.columns) if column.categorical}
     try:
         for step in steps:
-            owner = trace(step, owner, met)
+            owner = trace(step, owner, slow)
         table = _apply(steps, ex.schema, probes)
         schema = _schema_of(table, final)
-        found = Split(final, schema, read_only(owner), tuple(steps), frozenset(met), rows[0])
+        found = Split(final, schema, read_only(owner), tuple(steps), frozenset(slow), rows[0])
         _check_probes(found, table, source)
-        return replace(found, schema=found.schema_for(ex.schema))
+        return _with_levels(found, ex.schema)
     except UnreadableError:
         raise
     except (AttributeError, LookupError, TypeError, ValueError) as error:
         raise UnreadableError(f"The Pipeline's steps could not be read: {error}") from error
+
+
+def _with_levels(found: Split, schema: Schema) -> Split:
+    """Teach the split every level of the data, of which the probe rows show only some."""
+    pairs = zip(found.owner.tolist(), found.schema.columns, strict=True)
+    labelled = {j for j, column in pairs if column.categorical and not column.boolean}
+    n_levels = {j: len(getattr(schema.columns[j], "levels", ())) for j in sorted(labelled)}
+    grown = replace(found, n_levels=dict.fromkeys(n_levels, 0)).schema_for(schema)
+    return replace(found, schema=grown, n_levels=n_levels)
 
 
 def _check_probes(found: Split, table: Any, source: Array) -> None:

@@ -15,9 +15,8 @@ from xaikit.core.model import UnreadableError
 #: The owner of an output that depends on no column.
 NOBODY = -1
 
-#: Steps that take a few arithmetic operations a cell, which no lookup would beat.
-SCALERS = {"StandardScaler", "MinMaxScaler", "MaxAbsScaler", "RobustScaler", "Binarizer"}
-SELECTORS = {
+_SCALERS = {"StandardScaler", "MinMaxScaler", "MaxAbsScaler", "RobustScaler", "Binarizer"}
+_SELECTORS = {
     "GenericUnivariateSelect",
     "RFE",
     "RFECV",
@@ -30,7 +29,9 @@ SELECTORS = {
     "SequentialFeatureSelector",
     "VarianceThreshold",
 }
-_ONE_TO_ONE = SCALERS | {"OrdinalEncoder", "PowerTransformer", "QuantileTransformer"}
+_ONE_TO_ONE = _SCALERS | {"OrdinalEncoder", "PowerTransformer", "QuantileTransformer"}
+#: Steps that take only a few operations a cell.
+_CHEAP = _SCALERS | _SELECTORS | {"SimpleImputer", "MissingIndicator", "FunctionTransformer"}
 _SEARCHES = {"GridSearchCV", "RandomizedSearchCV", "HalvingGridSearchCV", "HalvingRandomSearchCV"}
 
 
@@ -56,21 +57,25 @@ def take_apart(model: Any) -> tuple[list[Any], Any]:
     return _acting(model.steps[:-1]) + steps, final
 
 
-def trace(step: Any, owner: Array, met: set[str]) -> Array:
-    """The owner of each output, given that of each input. ``met`` collects the steps' names."""
+def trace(step: Any, owner: Array, slow: set[int]) -> Array:
+    """The owner of each output, given that of each input.
+
+    ``slow`` collects the columns that pass through a step which takes time, such as an encoder.
+    """
     if isinstance(step, str):
         return owner if step == "passthrough" else owner[:0]
     name = sklearn_name(step)
     if name == "FrozenEstimator":
-        return trace(step.estimator, owner, met)
+        return trace(step.estimator, owner, slow)
     if name == "Pipeline":
         for part in _acting(step.steps):
-            owner = trace(part, owner, met)
+            owner = trace(part, owner, slow)
         return owner
     if name in ("ColumnTransformer", "FeatureUnion"):
-        parts = [trace(part, inputs, met) for part, inputs in _branches(step, owner)]
+        parts = [trace(part, inputs, slow) for part, inputs in _branches(step, owner)]
         return np.concatenate([owner[:0], *parts])
-    met.add(str(name))
+    if name not in _CHEAP:
+        slow.update(owner.tolist())
     return _trace_single(step, name, owner)
 
 
@@ -91,7 +96,7 @@ def _branches(step: Any, owner: Array) -> Iterator[tuple[Any, Array]]:
 def _trace_single(step: Any, name: str | None, owner: Array) -> Array:
     if name in _ONE_TO_ONE:
         return owner
-    if name in SELECTORS:
+    if name in _SELECTORS:
         return owner.compress(step.get_support())
     match name:
         case "FunctionTransformer":
@@ -104,7 +109,7 @@ def _trace_single(step: Any, name: str | None, owner: Array) -> Array:
                 kept, owner[step.indicator_.features_] if step.add_indicator else kept[:0]
             )
         case "MissingIndicator":
-            return owner.take(step.features_)
+            return np.asarray(owner[step.features_])
         case "OneHotEncoder":
             return owner.repeat(step._n_features_outs)
         case "KBinsDiscretizer":
