@@ -1,0 +1,1 @@
+"""Tabular LIME, measurements of when to distrust it, and submodular pick."""

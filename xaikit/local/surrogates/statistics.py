@@ -1,0 +1,174 @@
+"""All that LIME needs to know of the data: each feature's bins or levels, and their frequencies."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Hashable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
+
+from xaikit.core.checks import Array, check_option, read_only
+from xaikit.core.columns import Column
+from xaikit.core.evaluator import Evaluator
+from xaikit.core.explainer import Explainer
+from xaikit.core.result import label_index, typed_values
+from xaikit.core.saving import save
+from xaikit.local.ranges import lattice_step, observed_values
+
+DISCRETIZERS = ("quartile", "decile", "entropy", None)
+
+#: The columns of ``FeatureStatistics.bins``.
+SHARE, LOW, HIGH, MEAN, STD = range(5)
+
+
+@dataclass(frozen=True, eq=False)
+class FeatureStatistics:
+    name: Hashable
+    #: One line for each bin or level. The shares add up to 1, less the share that is missing.
+    bins: Array
+    #: A category's values, in the order of ``bins``. None for a number.
+    levels: tuple[Any, ...] | None
+    #: Bin b of a number is edges[b − 1] < x ≤ edges[b].
+    edges: Array
+    #: Numbers count ``unit`` from ``origin``, and are multiples of ``step`` unless that is 0.
+    origin: int = 0
+    unit: str = ""
+    step: float = 0.0
+
+    def __post_init__(self) -> None:
+        read_only(self.bins)
+        read_only(self.edges)
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class TrainingStatistics:
+    """A summary of the data from which :func:`lime` runs without the rows."""
+
+    discretizer: str | None
+    features: tuple[FeatureStatistics, ...]
+
+    def to_frame(self) -> pd.DataFrame:
+        """One line for each bin or level; times are in ticks since the earliest."""
+        sizes = [len(feature.bins) for feature in self.features]
+        columns = ["share", "low", "high", "mean", "std"]
+        frame = pd.DataFrame(np.vstack([f.bins for f in self.features]), columns=columns)
+        levels = [v for f in self.features for v in f.levels or [None] * len(f.bins)]
+        frame.insert(0, "level", typed_values(levels))
+        frame.insert(0, "feature", label_index([f.name for f in self.features]).repeat(sizes))
+        return frame
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write versioned JSON, all or nothing. :func:`xaikit.load` reads it back."""
+        save(self, path)
+
+    def __repr__(self) -> str:
+        size = len(self.features)
+        return f"TrainingStatistics({size} features, discretizer={self.discretizer!r})"
+
+
+def training_statistics(
+    ex: Explainer, *, discretizer: str | None = "quartile"
+) -> TrainingStatistics:
+    """Summarise the explainer's data for ``lime(..., statistics=)``.
+
+    The summary holds no rows, but it does hold single values: every level of a category, and the
+    extremes of a number. ``discretizer`` is as in :func:`lime`.
+
+    Examples
+    --------
+    >>> import pandas as pd, xaikit as xk
+    >>> ex = xk.Explainer(lambda d: d.age, pd.DataFrame({"age": range(20, 61)}))
+    >>> xk.training_statistics(ex).to_frame().high.tolist()
+    [30.0, 40.0, 50.0, 60.0]
+    """
+    columns = Evaluator(ex).schema.columns
+    check_option("discretizer", discretizer, DISCRETIZERS)
+    weights = np.ones(len(ex.data)) if ex.sample_weight is None else ex.sample_weight
+    weights = weights / weights.sum()
+    labels = _labels(ex) if discretizer == "entropy" else None
+    features = []
+    for column, codes in zip(columns, ex.data.values.T, strict=True):
+        present = ~np.isnan(codes) & (weights > 0)
+        values, shares = observed_values(column, codes[present]), weights[present]
+        if column.categorical:
+            features.append(_of_category(column, values, shares))
+            continue
+        edges = np.zeros(0)
+        if len(values) and labels is not None:
+            edges = _entropy_edges(values, shares, labels[present])
+        elif len(values) and discretizer is not None:
+            edges = _quantile_edges(values, shares, 4 if discretizer == "quartile" else 10)
+        features.append(_of_number(column, values, shares, edges, discretizer is not None))
+    return TrainingStatistics(discretizer, tuple(features))
+
+
+def _of_category(column: Column, codes: Array, shares: Array) -> FeatureStatistics:
+    totals = np.bincount(codes.astype(np.intp), shares)
+    seen = np.flatnonzero(totals)
+    bins = np.full((len(seen), 5), np.nan)
+    bins[:, SHARE] = totals[seen]
+    levels = tuple(column.values(seen.astype(float)))
+    return FeatureStatistics(column.name, bins, levels, np.zeros(0))
+
+
+def _of_number(
+    column: Column, values: Array, shares: Array, edges: Array, binned: bool
+) -> FeatureStatistics:
+    step = lattice_step(column, values)
+    least, most = values.min(initial=np.inf), values.max(initial=-np.inf)
+    edges = np.unique(np.floor(edges / step) * step if step else edges)
+    edges = edges[edges < most]
+    ends, at, bins = np.r_[least, edges, most], np.searchsorted(edges, values), []
+    for b in range(len(edges) + 1):
+        inside, weights = values[at == b], shares[at == b]
+        if not len(inside):
+            continue
+        low, high = inside.min(), inside.max()
+        # Moments of the position between the extremes cannot overflow, and keep a constant exact.
+        position = (inside - low) / ((high - low) or 1)
+        mean = np.average(position, weights=weights)
+        std = np.sqrt(np.average((position - mean) ** 2, weights=weights))
+        limits = (low, high) if step else ends[b : b + 2] if binned else (-np.inf, np.inf)
+        bins.append((weights.sum(), *limits, low + mean * (high - low), std * (high - low)))
+    return FeatureStatistics(
+        column.name,
+        np.reshape(bins, (-1, 5)),
+        None,
+        edges,
+        getattr(column, "origin", 0),
+        str(getattr(column, "ticks", "")),
+        step,
+    )
+
+
+def _quantile_edges(values: Array, shares: Array, n_bins: int) -> Array:
+    probabilities = np.arange(1, n_bins) * (100 / n_bins)
+    if np.ptp(shares) == 0:
+        return np.percentile(values, probabilities)
+    return np.percentile(values, probabilities, weights=shares, method="inverted_cdf")
+
+
+def _labels(ex: Explainer) -> Array:
+    """Class numbers as integers, or regression targets as floats."""
+    if ex.y is None:
+        raise ValueError("The entropy discretizer needs the targets: Explainer(model, X, y).")
+    if ex.task == "classification":
+        return np.column_stack([pd.factorize(target)[0] for _, target in ex.y.items()])
+    return ex.targets("The entropy discretizer")
+
+
+def _entropy_edges(values: Array, shares: Array, labels: Array) -> Array:
+    """The cuts of a tree of depth three; for regression, it reduces variance instead of entropy."""
+    # Trees round to float32, which would merge close values. Ranks survive that.
+    distinct, ranks = np.unique(values, return_inverse=True)
+    if labels.dtype.kind == "f":
+        model = DecisionTreeRegressor(max_depth=3, random_state=0)
+    else:
+        model = DecisionTreeClassifier(criterion="entropy", max_depth=3, random_state=0)
+    tree = model.fit(ranks[:, None], labels, sample_weight=shares).tree_
+    below = tree.threshold[tree.feature >= 0].astype(np.intp)
+    return np.asarray(distinct[below] + (distinct[below + 1] - distinct[below]) / 2)
