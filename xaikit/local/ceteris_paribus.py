@@ -3,6 +3,7 @@
 P. Biecek and T. Burzykowski (2021), *Explanatory Model Analysis*, chapters 10 and 11.
 """
 
+from contextlib import suppress
 from functools import partial
 from typing import Any
 
@@ -12,8 +13,11 @@ from xaikit.core.checks import Array
 from xaikit.core.evaluator import Evaluator, batches, n_workers
 from xaikit.core.explainer import Explainer
 from xaikit.core.grids import GRID_SIZE, make_grids, recorded_grid
+from xaikit.core.model import UnreadableError
 from xaikit.core.schema import Table
 from xaikit.local.profiles import Profiles
+from xaikit.trees.model import ROUTE, TreeModel
+from xaikit.trees.reading import is_tree_model, read_trees
 
 
 def ceteris_paribus(
@@ -26,6 +30,8 @@ def ceteris_paribus(
     n_jobs: int | None = None,
 ) -> Profiles:
     """The profile h_j(z) = f(x with feature j set to z), for each row x and feature j.
+
+    A tree model's profiles are read from its trees, which gives the same numbers sooner.
 
     Parameters
     ----------
@@ -65,15 +71,20 @@ def profiles_of(
     n_jobs: int | None,
 ) -> Profiles:
     """Profiles of encoded rows; ``grid`` and ``spacing`` are the arguments to record."""
-    curves = profile_predictions(run, table.values, grids, n_jobs)
+    curves, trees = _profiles(run, table.values, grids, n_jobs)
+    route = ROUTE if trees else "general"
     arguments = {"features": [run.schema.names[j] for j in grids], "grid": grid, "spacing": spacing}
     return Profiles(
         subject=run.subject,
-        provenance=run.provenance("ceteris_paribus", "ceteris-paribus profiles", arguments),
+        provenance=run.provenance(
+            "ceteris_paribus", "ceteris-paribus profiles", arguments, route=route
+        ),
         table=table,
         grids=tuple(Table.of_column(run.schema.columns[j], codes) for j, codes in grids.items()),
         curves=curves,
-        predictions=run.predict_unaltered(table),
+        predictions=trees.predict(run.schema, table.values)
+        if trees
+        else run.predict_unaltered(table),
     )
 
 
@@ -81,6 +92,27 @@ def profile_predictions(
     run: Evaluator, rows: Array, grids: dict[int, Array], n_jobs: int | None = None
 ) -> Array:
     """Rows × points × outputs, where the points are all the grids, end to end."""
+    return _profiles(run, rows, grids, n_jobs)[0]
+
+
+def trees_for(run: Evaluator, rows: Array, grids: dict[int, Array]) -> TreeModel | None:
+    """The model's trees, if they give its predictions for these rows and grid values."""
+    if not is_tree_model(run.ex):
+        return None
+    varied = np.tile(rows[0], (max(map(len, grids.values())), 1))
+    for j, codes in grids.items():
+        varied[: len(codes), j] = codes
+    with suppress(UnreadableError):
+        return read_trees(run.ex, run.schema, rows, varied)
+    return None
+
+
+def _profiles(
+    run: Evaluator, rows: Array, grids: dict[int, Array], n_jobs: int | None
+) -> tuple[Array, TreeModel | None]:
+    """The profiles, and the trees if they came from those."""
+    if trees := trees_for(run, rows, grids):
+        return trees.profiles(run.schema, rows, grids, n_workers(n_jobs)), trees
     feature = np.repeat(list(grids), [len(codes) for codes in grids.values()])
     value = np.concatenate(list(grids.values()))
     curves = np.empty((len(rows) * len(value), len(run.ex.outputs)))
@@ -89,7 +121,7 @@ def profile_predictions(
     answers = run.map(work, parts, n_jobs=n_jobs, model_rows=len(curves))
     for part, answer in zip(parts, answers, strict=True):
         curves[part] = answer
-    return curves.reshape(len(rows), len(value), -1)
+    return curves.reshape(len(rows), len(value), -1), None
 
 
 def _predict_varied(

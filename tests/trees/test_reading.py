@@ -1,0 +1,31 @@
+"""The trees that are read must predict what the model predicts."""
+
+import numpy as np
+
+from tests.trees.models import CASES, close, each_model, explainer
+from xaikit.trees.reading import read_trees
+
+
+def mixtures(ex, n=600):
+    """Encoded rows whose cells come from different rows of the data."""
+    values = ex.data.values
+    at = np.random.default_rng(0).integers(len(values), size=(n, values.shape[1]))
+    return np.take_along_axis(values, at, axis=0)
+
+
+@each_model
+def test_the_trees_predict_as_the_model_on_and_beside_every_threshold(name):
+    for additive in {False, CASES[name].linked}:
+        ex = explainer(name, additive)
+        model = read_trees(ex, ex.schema)
+        assert (model.link is None) == (additive or not CASES[name].linked)
+        nodes = model.ensemble.nodes[model.ensemble.splits]
+        nodes = nodes[np.isin(nodes["feature"], [0, 1, 4]) & (np.abs(nodes["threshold"]) < 1e30)]
+        rows = mixtures(ex, 3000)
+        for k, row in enumerate(rows[:2500] if len(nodes) else ()):
+            node = nodes[k % len(nodes)]
+            at = (np.float64, np.float32)[k // len(nodes) % 2](node["threshold"])
+            row[node["feature"]] = (at, np.nextafter(at, np.inf), np.nextafter(at, -np.inf))[
+                k % 7 % 3
+            ]
+        close(model.predict(ex.schema, rows), ex.predict_encoded(ex.schema, rows), ex)

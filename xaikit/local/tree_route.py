@@ -1,0 +1,110 @@
+"""Exact Shapley values and interactions of a model that is a sum of trees."""
+
+from collections.abc import Callable
+from functools import partial
+
+import numpy as np
+
+from xaikit.core.adapters.estimators import unwrap
+from xaikit.core.checks import Array
+from xaikit.core.evaluator import batches, n_workers
+from xaikit.core.explainer import Explainer
+from xaikit.core.model import UnreadableError, model_name
+from xaikit.local.request import Answer, Request
+from xaikit.trees.cells import n_cells
+from xaikit.trees.model import ROUTE, TreeModel
+from xaikit.trees.prediction import margins
+from xaikit.trees.reading import read_trees
+from xaikit.trees.shapley import TreeGames
+
+#: A sampled background's error comes from the spread between this many parts of it.
+N_REPLICATES = 32
+#: Bounds on what is held at a time: explained rows, background rows, and the cells of either.
+_ROWS, _BACKGROUND_ROWS, _CELLS = 16_000, 64_000, 2**23
+
+
+def shapley(request: Request) -> Answer:
+    """Shapley values, or :class:`UnreadableError` with the reason why the trees cannot give them."""
+    return _answer(request, pairs=False)
+
+
+def interactions(request: Request) -> Answer:
+    """Pairwise Shapley interaction values, on the same terms."""
+    return _answer(request, pairs=True)
+
+
+def link_is_exact(ex: Explainer) -> bool:
+    """Whether ``scale="link"`` would take this route, though the explainer's scale cannot."""
+    try:
+        return read_trees(ex, ex.schema).link is not None
+    except UnreadableError:
+        return False
+
+
+def _answer(request: Request, pairs: bool) -> Answer:
+    run, rows, reference = request.run, request.rows.values, request.reference
+    by_path = request.value_function == "tree_path"
+    model = read_trees(run.ex, run.schema, rows, *([] if by_path else [reference.table.values]))
+    if model.link is not None:
+        what = "probability" if run.ex.task == "classification" else "prediction"
+        raise UnreadableError(
+            f"The {what} of this {model_name(unwrap(run.ex.model)[1])} is not a sum of trees. "
+            "Its margin is: use Explainer(..., scale='link')."
+        )
+    # No tree splits on a constant column, so it may belong to anyone.
+    player = request.players.owner[np.maximum(model.split.owner, 0)].astype(np.int64)
+    games = TreeGames(model.ensemble, player, pairs, n_workers(request.n_jobs))
+    n_players, n_outputs = len(request.players), len(run.ex.outputs)
+    phi = np.zeros((len(rows), *[n_players] * (1 + pairs), n_outputs))
+    stderr, predictions = np.zeros(phi.shape), np.empty((len(rows), n_outputs))
+    width = max(len(player), 0 if by_path else n_outputs * n_cells(n_players, pairs))
+    for part in batches(len(rows), max(1, min(_ROWS, _CELLS // width))):
+        X = model.features(run.schema, rows[part])
+        predictions[part] = margins(model.ensemble, X, games.workers)
+        report = lambda share: None
+        if by_path:
+            games.add_path_dependent(X, phi[part], report)
+            base = games.mean_by_cover
+        else:
+            base = _add_marginal(request, model, games, X, phi[part], stderr[part], report)
+    return Answer(phi, stderr, base, predictions, ROUTE)
+
+
+def _add_marginal(
+    request: Request,
+    model: TreeModel,
+    games: TreeGames,
+    X: Array,
+    phi: Array,
+    stderr: Array,
+    report: Callable[[float], None],
+) -> Array:
+    """Fill ``phi`` and ``stderr`` for these features, and return the background's mean."""
+    reference = request.reference
+    at = np.flatnonzero(reference.weights)
+    sampled, n = reference.fraction < 1, len(at)
+    if sampled:  # the sample is in the data's order, which the parts must not follow
+        at = np.random.default_rng(0).permutation(at)
+    base, n_parts = np.zeros(phi.shape[-1]), 0
+    for chunk in np.array_split(at, -(-n // max(2, min(_BACKGROUND_ROWS, _CELLS // X.shape[1])))):
+        background = model.features(request.run.schema, reference.table.values[chunk])
+        weights = reference.weights[chunk]
+        base += weights @ margins(model.ensemble, background, games.workers)
+        count = min(len(chunk), -(-N_REPLICATES * len(chunk) // n)) if sampled else 1
+        for k in range(count):
+            part, values = slice(k, None, count), np.zeros(phi.shape) if sampled else phi
+            progress = partial(_scaled, report, len(weights[part]) / n)
+            games.add_marginal(X, background[part], weights[part], values, progress)
+            if sampled:
+                phi += values
+                stderr += values**2 / weights[part].sum()
+        n_parts += count
+    if sampled:
+        # The weighted spread of the parts' means, as in a one-way analysis of variance.
+        spread = np.maximum(stderr - phi**2, 0)
+        stderr[:] = np.sqrt((1 - reference.fraction) * spread / (n_parts - 1))
+    return base
+
+
+def _scaled(report: Callable[[float], None], factor: float, share: float) -> None:
+    report(factor * share)

@@ -1,0 +1,147 @@
+"""The one form into which every library's trees are read."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from xaikit.core.checks import Array
+from xaikit.core.compiled import inner_kernel
+
+#: A value goes left if it is at most the threshold. Where ``n_words`` is not zero, the value is a
+#: category's code, and goes left if that bit is set. A leaf is its own left and right child.
+NODE = np.dtype(
+    {
+        "threshold": ("f8", 0),
+        "feature": ("u4", 8),
+        "right": ("u4", 12),
+        "left": ("u4", 16),
+        # The same two again: indexing by the outcome of a test leaves no branch to mispredict.
+        "children": ("2u4", 12),
+        "first_word": ("u4", 20),
+        "n_words": ("u4", 24),
+        "missing_left": ("u4", 28),
+    },
+    align=True,
+)
+
+
+@dataclass(frozen=True, eq=False)
+class Ensemble:
+    """Margins as ``base`` plus one leaf of each tree. The trees' nodes lie end to end."""
+
+    nodes: Array
+    #: The sets of categories that go left, as 32-bit words.
+    words: Array
+    #: For each node, the weight of the training rows that reached it.
+    cover: Array
+    #: Nodes × width: a leaf adds to that many margins, starting at its tree's ``margin``.
+    value: Array
+    #: For each tree: its first node, the node after its last, and the first margin it adds to.
+    trees: Array
+    base: Array
+    #: Whether all nodes at one depth of a tree share their split, and lie in that order.
+    symmetric: bool = False
+
+    @property
+    def splits(self) -> Array:
+        """Which nodes are not leaves."""
+        splits: Array = self.nodes["left"] != self.nodes["right"]
+        return splits
+
+    def select(self, margins: Array, signs: Array, offsets: Array) -> Ensemble:
+        """The ensemble that gives ``signs * margin[margins] + offsets``; each margin comes once."""
+        base = signs * self.base[margins] + offsets
+        if self.value.shape[1] == len(self.base):
+            value = np.multiply(self.value[:, margins], signs, order="C")
+            return replace(self, value=value, base=base)
+        position = np.full(len(self.base), -1)
+        position[margins] = np.arange(len(margins))
+        trees = np.column_stack([self.trees[:, :2], position[self.trees[:, 2]]])
+        return replace(self, trees=trees[trees[:, 2] >= 0], base=base)
+
+
+def assemble(
+    *,
+    sizes: Any,
+    feature: Any,
+    threshold: Any,
+    left: Array,
+    right: Array,
+    missing_left: Any,
+    cover: Any,
+    value: Array,
+    base: Any,
+    margin: Any = 0,
+    sets: Mapping[int, Array] | None = None,
+) -> Ensemble:
+    """An ensemble from its nodes' fields, with the trees end to end and each root first.
+
+    Children are numbered within their tree, and ``left`` is negative at a leaf. ``sets`` gives
+    the words of each categorical node.
+    """
+    trees = np.empty((len(sizes), 3), np.int64)
+    trees[:, 1], trees[:, 2] = np.cumsum(sizes), margin
+    trees[:, 0] = trees[:, 1] - sizes
+    nodes = np.zeros(len(left), NODE)
+    _fill(
+        nodes,
+        trees,
+        *(np.require(field, np.int32, "CW") for field in (feature, left, right)),
+        np.require(threshold, float, "CW"),
+        np.require(missing_left, bool, "CW"),
+    )
+    sets = sets or {}
+    lengths = np.array([len(words) for words in sets.values()], np.int64)
+    nodes["n_words"][list(sets)] = lengths
+    nodes["first_word"][list(sets)] = np.cumsum(lengths) - lengths
+    return Ensemble(
+        nodes,
+        np.concatenate([*sets.values(), np.zeros(1, np.uint32)]),
+        np.require(cover, float, "CW"),
+        np.require(value[:, None] if value.ndim == 1 else value, float, "CW"),
+        trees,
+        np.array(base, float).ravel(),
+    )
+
+
+def as_words(codes: Any) -> Array:
+    """A set of category codes as bits."""
+    member = np.zeros(32 * (int(np.max(codes, initial=0)) // 32 + 1), bool)
+    member[codes] = True
+    return np.packbits(member, bitorder="little").view("<u4")
+
+
+@inner_kernel
+def _fill(
+    nodes: Array,
+    trees: Array,
+    feature: Array,
+    left: Array,
+    right: Array,
+    threshold: Array,
+    missing_left: Array,
+) -> None:
+    for tree in range(len(trees)):
+        root = trees[tree, 0]
+        for at in range(root, trees[tree, 1]):
+            node, split = nodes[at], left[at] >= 0
+            node.feature = feature[at] if split else 0
+            node.left = root + left[at] if split else at
+            node.right = root + right[at] if split else at
+            node.threshold, node.missing_left = threshold[at], missing_left[at]
+
+
+@inner_kernel
+def goes_left(node: Any, words: Array, x: float) -> Any:
+    """1 for left and 0 for right, which index the node's ``children``."""
+    missing_left = np.uint32(x != x) & node.missing_left
+    if node.n_words == 0:
+        return np.uint32(x <= node.threshold) | missing_left
+    if 0 <= x < 32.0 * node.n_words:
+        code = np.uint32(x)
+        return np.uint32(words[node.first_word + (code >> np.uint32(5))] >> (code & 31) & 1)
+    return missing_left

@@ -1,0 +1,235 @@
+"""Path-dependent Tree SHAP by quadrature, for many rows side by side.
+
+The game is Lundberg, Erion and Lee's (2018): at a split on an absent player, a row goes both ways
+in proportion to the cover. Let each player be present with chance t. The expected worth M is a
+tree that routes at random, and the Shapley value is the integral over t of ∂M/∂t_j (Owen 1972).
+With k players on a path the integrand has degree k − 1, so ⌈k/2⌉ Gauss–Legendre points are exact
+(Wettenstein et al. 2026, Quadrature-TreeSHAP).
+
+Take a split on player j. Let p be the share of its cover that goes left, z the product of j's
+shares above it, and f = z (1 − t) + t. Let u be 1 − p for a row that goes left, −p for one that
+goes right, and 0 for one that has already failed a test on j. Then
+
+    the chance of going left is    r = p + u t / f,
+    the chance of arriving is      P_left = P r  and  P_right = P (1 − r),
+    the expected leaf is           H = H_right + r (H_left − H_right),
+    and the split adds to φ_j      ∫ P (H_left − H_right) u z / f² dt.
+
+P and r are probabilities, H is a mean, and f ≥ t, so nothing grows with depth or with empty leaves.
+A pair's index has the further factor ∂ log P / ∂t_i for the other player i above.
+"""
+
+import functools
+from typing import Any
+
+import numpy as np
+
+from xaikit.core.checks import Array
+from xaikit.core.compiled import inner_kernel
+from xaikit.trees.cells import cell
+from xaikit.trees.ensemble import Ensemble, goes_left
+from xaikit.trees.plan import Plan
+
+#: Rows that walk a tree together.
+BLOCK = 128
+
+
+def costs(plan: Plan, pairs: bool) -> Array:
+    """Rough nanoseconds for each tree and row."""
+    k = plan.trees["n_slots"]
+    cost: Array = (plan.trees["stop"] - plan.trees["start"]) * (1 + k / 4) * (k / 3 if pairs else 1)
+    return cost
+
+
+def add_values(e: Ensemble, plan: Plan, trees: slice, X: Array, pairs: bool, out: Array) -> None:
+    """Add what these trees give to ``out``, cells × rows. ``X`` is features × a block of rows."""
+    some, n_rows = plan.trees[trees], X.shape[1]
+    depth, n_points = int(some["depth"].max()) + 1, (int(some["n_slots"].max()) + 1) // 2
+    _walk(
+        e.nodes,
+        e.words,
+        plan.steps,
+        some,
+        *_gauss_legendre(n_points),
+        X,
+        pairs,
+        _aligned(2 * depth, n_points, n_rows),
+        _aligned(depth + 1, 2, n_rows),
+        _aligned(1, n_points + 2, n_rows)[0],
+        np.empty((depth, 2), np.int64),
+        out,
+    )
+
+
+@functools.cache
+def _gauss_legendre(most: int) -> tuple[Array, Array]:
+    """Line n has the n points on [0, 1], and their weights."""
+    points, weights = np.zeros((2, most + 1, most))
+    for n in range(1, most + 1):
+        x, w = np.polynomial.legendre.leggauss(n)
+        points[n, :n], weights[n, :n] = (x + 1) / 2, w / 2
+    return points, weights
+
+
+def _aligned(*shape: int) -> Array:
+    """Scratch space that starts at a cache line, so that no vector straddles two."""
+    size = shape[0] * shape[1] * shape[2]
+    space = np.empty(size + 8)
+    start = -space.ctypes.data % 64 // 8
+    return space[start : start + size].reshape(shape)
+
+
+@inner_kernel
+def _walk(
+    nodes: Array,
+    words: Array,
+    steps: Array,
+    trees: Array,
+    points: Array,
+    weights: Array,
+    X: Array,
+    pairs: bool,
+    state: Array,
+    turns: Array,
+    terms: Array,
+    path: Array,
+    out: Array,
+) -> None:
+    """``state`` holds, by edge, P on the way down and H on the way up.
+
+    ``turns`` holds, one past each split's depth, where rows went (1, −1, or 0 if failed) and u.
+    """
+    n_rows = X.shape[1]
+    for r in range(n_rows):
+        turns[0, 0, r] = -1.0  # so that all rows pass the test of edge 0, which is none
+    for tree in range(len(trees)):
+        n_points = (trees[tree].n_slots + 1) // 2
+        t, w, stop = points[n_points], weights[n_points], trees[tree].stop
+        for q in range(n_points):
+            for r in range(n_rows):
+                state[0, q, r] = 1.0
+        for s in range(trees[tree].start, stop):
+            step = steps[s]
+            depth = np.int64(step.edge >> 1)
+            path[depth, 0] = s
+            _turn(nodes[step.node], words, step, X, turns)
+            if not (step.ends[0] & step.ends[1]):
+                _descend(step, t, n_points, turns[depth + 1, 1], state)
+                continue
+            # Go back up to the parent of the next step, or at the end through the root.
+            for level in range(depth, (steps[s + 1].edge >> 1) - 1 if s + 1 < stop else -1, -1):
+                closing, u = steps[path[level, 0]], turns[level + 1, 1]
+                if pairs:
+                    _credit_pairs(steps, path, level, t, w, n_points, turns, state, terms, out)
+                _ascend(
+                    closing,
+                    t,
+                    w,
+                    n_points,
+                    u,
+                    state,
+                    out[cell(closing.player, closing.player, pairs)],
+                )
+
+
+@inner_kernel
+def _turn(node: Any, words: Array, step: Any, X: Array, turns: Array) -> None:
+    x, before = X[node.feature], turns[step.earlier >> 1, 0]
+    went, u = turns[(step.edge >> 1) + 1, 0], turns[(step.edge >> 1) + 1, 1]
+    wanted, p = 1.0 if step.earlier & 1 else -1.0, step.share
+    if node.n_words:
+        for r in range(len(x)):
+            left, passed = goes_left(node, words, x[r]), before[r] == wanted
+            went[r], u[r] = passed * (2.0 * left - 1.0), passed * (left - p)
+        return
+    threshold, missing = node.threshold, 1.0 * node.missing_left
+    for r in range(len(x)):
+        left = 1.0 if x[r] <= threshold else 0.0 if x[r] > threshold else missing
+        passed = before[r] == wanted
+        went[r], u[r] = 2.0 * left - 1.0 if passed else 0.0, left - p if passed else 0.0
+
+
+@inner_kernel
+def _descend(step: Any, t: Array, n_points: int, u: Array, state: Array) -> None:
+    """Give each child its P, or if it is a leaf, its H."""
+    p, below = step.share, (step.edge | 1) + 1
+    open_right, open_left = 1.0 - step.ends[0], 1.0 - step.ends[1]
+    right_value, left_value = step.value[0], step.value[1]
+    for q in range(n_points):
+        slope = t[q] / (step.z * (1 - t[q]) + t[q])
+        here, right, left = state[step.edge, q], state[below, q], state[below + 1, q]
+        for r in range(len(u)):
+            chance = here[r]
+            leftward = chance * (p + slope * u[r])
+            left[r] = open_left * leftward + left_value
+            right[r] = open_right * (chance - leftward) + right_value
+
+
+@inner_kernel
+def _ascend(
+    step: Any, t: Array, w: Array, n_points: int, u: Array, state: Array, phi: Array
+) -> None:
+    """Credit the split's player, and replace the split's P by its H."""
+    p, below = step.share, (step.edge | 1) + 1
+    for q in range(n_points):
+        inverse = 1 / (step.z * (1 - t[q]) + t[q])
+        slope, weight = t[q] * inverse, w[q] * step.z * inverse * inverse
+        here, right, left = state[step.edge, q], state[below, q], state[below + 1, q]
+        if step.ends[0] & step.ends[1]:
+            gap = step.value[1] - step.value[0]
+            mean = step.value[0] + p * gap
+            for r in range(len(u)):
+                change = u[r] * gap
+                phi[r] += weight * here[r] * change
+                here[r] = mean + slope * change
+        else:
+            for r in range(len(u)):
+                gap, turn, low = left[r] - right[r], u[r], right[r]
+                phi[r] += weight * here[r] * turn * gap
+                here[r] = low + (p + slope * turn) * gap
+
+
+@inner_kernel
+def _credit_pairs(
+    steps: Array,
+    path: Array,
+    depth: int,
+    t: Array,
+    w: Array,
+    n_points: int,
+    turns: Array,
+    state: Array,
+    terms: Array,
+    out: Array,
+) -> None:
+    """Credit the pairs of the split's player with each other player i above it.
+
+    ∂ log P / ∂t_i is (1 − z_i) / f_i for a row that passed all of i's tests, else −1 / (1 − t).
+    """
+    step, u = steps[path[depth, 0]], turns[depth + 1, 1]
+    below, failed, n_rows = (step.edge | 1) + 1, terms[n_points], len(u)
+    leaves = 1.0 * (step.ends[0] & step.ends[1])
+    for r in range(n_rows):
+        failed[r] = 0.0
+    for q in range(n_points):
+        f = step.z * (1 - t[q]) + t[q]
+        weight, loss = w[q] * step.z / (f * f), -1 / (1 - t[q])
+        here, right, left = state[step.edge, q], state[below, q], state[below + 1, q]
+        term, gap = terms[q], step.value[1] - step.value[0]
+        for r in range(n_rows):
+            term[r] = value = weight * here[r] * u[r] * (gap if leaves else left[r] - right[r])
+            failed[r] += loss * value
+    for slot in range(step.n_slots):
+        path[slot, 1] = slot == step.slot  # each player counts once, at its last split
+    for level in range(depth - 1, -1, -1):
+        above, is_left = steps[path[level, 0]], steps[path[level + 1, 0]].edge & 1
+        if path[above.slot, 1]:
+            continue
+        path[above.slot, 1] = True
+        z, wanted = above.z * (above.share if is_left else 1 - above.share), 2.0 * is_left - 1.0
+        went, index = turns[level + 1, 0], out[cell(step.player, above.player, True)]
+        for q in range(n_points):
+            gain, term, first = (1 - z) / (z * (1 - t[q]) + t[q]), terms[q], 1.0 * (q == 0)
+            for r in range(n_rows):
+                passed, other = gain * term[r], first * failed[r]
+                index[r] += passed if went[r] == wanted else other

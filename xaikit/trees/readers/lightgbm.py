@@ -1,0 +1,126 @@
+"""LightGBM's boosters and their scikit-learn wrappers."""
+
+import re
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from xaikit.core.checks import Array
+from xaikit.core.columns import storage
+from xaikit.core.model import UnreadableError
+from xaikit.core.schema import Schema
+from xaikit.trees import links
+from xaikit.trees.coding import Coder, Coding, by_position, category_columns
+from xaikit.trees.ensemble import assemble
+from xaikit.trees.readers.parts import Parts
+
+_LINKS: dict[str, links.Link] = {
+    **dict.fromkeys(("poisson", "gamma", "tweedie"), np.exp),
+    "multiclass": links.softmax,
+    "cross_entropy": links.logistic,
+    "cross_entropy_lambda": links.softplus,
+}
+# A node's decision type: two flags, then two bits for what counts as missing.
+_CATEGORICAL, _DEFAULT_LEFT = 1, 2
+_NOTHING, _ZERO, _NAN = 0, 1, 2
+_TINY = float(np.float32(1e-35))
+
+
+def read(model: Any, schema: Schema, margin: bool) -> Parts:
+    booster = getattr(model, "booster_", model)
+    # Like predict, this stops at the best iteration.
+    header, _, text = booster.model_to_string().partition("\nTree=0\n")
+    if not text:
+        raise UnreadableError("This LightGBM model has no trees.")
+    if "\nis_linear=1" in text:
+        raise UnreadableError("This LightGBM model has linear leaves, not constant ones.")
+    settings = dict(line.partition("=")[::2] for line in header.splitlines())
+    lines: dict[str, list[str]] = {}
+    for line in text.partition("end of trees")[0].split("\n"):
+        name, _, numbers = line.partition("=")
+        lines.setdefault(name, []).append(numbers)
+
+    def field(name: str, dtype: Any = np.int64) -> Array:
+        numbers = " ".join(lines.get(name, ())).strip()
+        return np.fromstring(numbers, dtype, sep=" ")  # type: ignore[call-overload,no-any-return]
+
+    # Each tree's splits come first, and its leaves follow.
+    n_splits = field("num_leaves") - 1
+    split = np.repeat(np.tile([True, False], len(n_splits)), np.c_[n_splits, n_splits + 1].ravel())
+
+    def spread(at_splits: Any, at_leaves: Any = 0) -> Array:
+        nodes = np.empty(len(split), np.result_type(at_splits, at_leaves))
+        nodes[split], nodes[~split] = at_splits, at_leaves
+        return nodes
+
+    def children(name: str) -> Array:
+        child = field(name)
+        return spread(np.where(child < 0, np.repeat(n_splits, n_splits) + ~child, child), -1)
+
+    feature, threshold = field("split_feature"), field("threshold", float)
+    kind = field("decision_type")
+    categorical, missing = kind & _CATEGORICAL > 0, kind >> 2 & 3
+    missing_left = np.where(missing == _NOTHING, threshold >= 0, kind & _DEFAULT_LEFT > 0)
+    sets = {}
+    if categorical.any():
+        # A node's threshold numbers its set within the tree.
+        words = zip(lines["cat_threshold"], lines["cat_boundaries"], strict=True)
+        by_tree = [np.split(_whole(bits), _whole(bounds)[1:-1]) for bits, bounds in words]
+        tree = np.unique(np.repeat(np.arange(len(n_splits)), n_splits)[categorical], False, True)[1]
+        places = zip(np.flatnonzero(split)[categorical], tree, threshold[categorical], strict=True)
+        sets = {int(at): by_tree[t][int(k)] for at, t, k in places}
+
+    n_margins, value = int(settings["num_tree_per_iteration"]), field("leaf_value", float)
+    if "average_output" in settings and not margin:  # a forest's raw score is the sum
+        value /= len(n_splits) // n_margins
+    # A tree that is one leaf may not state its count.
+    counts = " ".join(line or "1" for line in lines["leaf_count"])
+    ensemble = assemble(
+        sizes=2 * n_splits + 1,
+        feature=spread(feature),
+        threshold=spread(threshold),
+        left=children("left_child"),
+        right=children("right_child"),
+        missing_left=spread(missing_left & ~categorical, False),
+        cover=spread(field("internal_count"), _whole(counts)),
+        value=spread(0, value),
+        base=np.zeros(n_margins),
+        margin=np.arange(len(n_splits)) % n_margins,
+        sets=sets,
+    )
+    markers = np.full(len(schema.columns), np.nan)
+    markers[feature[~categorical & (missing == _ZERO)]] = 0
+    if (markers[feature[categorical | (missing == _NAN)]] == 0).any():
+        raise UnreadableError("Only some of these LightGBM trees take zero as missing.")
+    coders: dict[int, Coder] = dict.fromkeys(np.unique(feature[categorical]).tolist(), _truncated)
+    columns = category_columns(schema) if schema.container.kind == "pandas" else []
+    known = booster.pandas_categorical or [
+        getattr(schema.columns[j], "levels", ()) for j in columns
+    ]
+    coders |= {j: by_position(levels) for j, levels in zip(columns, known, strict=False)}
+    coding = Coding(np.float64, coders, _TINY, (markers,) if (markers == 0).any() else ())
+    if schema.container.kind == "numpy" and not schema.all_float:
+        whole = [j for j, c in enumerate(schema.columns) if storage(c.dtype).kind in "iu"]
+        coders |= {j: _through_float32 for j in whole if j not in coders}
+    return Parts(coding, ensemble, None if margin else _link(settings.get("objective", "")))
+
+
+def _whole(numbers: str) -> Array:
+    return np.fromstring(numbers, np.uint32, sep=" ")  # type: ignore[call-overload,no-any-return]
+
+
+def _truncated(codes: list[Any]) -> Array:
+    return np.asarray(np.trunc(np.array(codes, float)))
+
+
+def _through_float32(numbers: list[Any]) -> list[Any]:
+    """LightGBM rounds an array of integers, though not one of floats."""
+    return [np.float32(x) if float(x).is_integer() else x for x in numbers]
+
+
+def _link(objective: str) -> links.Link | None:
+    name, *options = objective.split() or [""]
+    if name in ("binary", "multiclassova"):
+        return partial(links.logistic, slope=float(re.findall(r"sigmoid:(\S+)", objective)[0]))
+    return links.signed_square if "sqrt" in options else _LINKS.get(name)

@@ -1,0 +1,124 @@
+"""Shapley values and pairwise interactions of an ensemble: choose kernels, and share the work."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from functools import cached_property, partial
+
+import numpy as np
+
+from xaikit.core.checks import Array
+from xaikit.core.evaluator import batches
+from xaikit.trees import background_tables, background_walk, path_dependent
+from xaikit.trees.cells import add_by_player, n_cells
+from xaikit.trees.ensemble import Ensemble
+from xaikit.trees.pieces import PIECE_COST, THREAD_COST, by_cost, piece_cost, run_tasks
+from xaikit.trees.plan import Plan, make_plan
+
+#: With fewer rows than this, tables cannot pay for the plan that they need.
+_FEW_ROWS = 8
+
+#: Adds to margins × cells × rows, at about this cost.
+Job = tuple[Callable[[Array], None], float]
+
+
+@dataclass(frozen=True, eq=False)
+class TreeGames:
+    """An ensemble whose features belong to players.
+
+    Methods add to ``out``: rows × players × margins, or with ``pairs`` rows × players × players ×
+    margins. They call ``report`` with each share of their work that is done.
+    """
+
+    ensemble: Ensemble
+    #: For each feature, its player.
+    player: Array
+    pairs: bool = False
+    workers: int = 1
+
+    @cached_property
+    def plans(self) -> list[Plan]:
+        return [make_plan(self.ensemble, self.player, m) for m in range(len(self.ensemble.base))]
+
+    @property
+    def mean_by_cover(self) -> Array:
+        """The worth of nobody in the path-dependent game, by margin."""
+        mean: Array = self.ensemble.base + [plan.trees["mean"].sum() for plan in self.plans]
+        return mean
+
+    def add_path_dependent(self, X: Array, out: Array, report: Callable[[float], None]) -> None:
+        plans = [Plan(plan.steps, plan.trees[plan.trees["n_slots"] > 0]) for plan in self.plans]
+        costs = [path_dependent.costs(plan, self.pairs) for plan in plans]
+        total = len(X) * sum(cost.sum() for cost in costs)
+        workers = self.workers if total > 4 * THREAD_COST else 1
+        size = min(path_dependent.BLOCK, 16 * -(-len(X) // (16 * workers)))
+        groups = [by_cost(cost * size, PIECE_COST) for cost in costs]
+
+        def task(rows: slice) -> Iterator[None]:
+            block = np.array(X[rows].T, order="C")
+            sums = self._zeros(out[rows])
+            for plan, cost, some, into in zip(plans, costs, groups, sums, strict=True):
+                for trees in some:
+                    path_dependent.add_values(self.ensemble, plan, trees, block, self.pairs, into)
+                    yield report(cost[trees].sum() * block.shape[1] / total)
+            add_by_player(sums, out[rows])
+
+        run_tasks([task(rows) for rows in batches(len(X), size)], workers)
+
+    def add_marginal(
+        self,
+        X: Array,
+        background: Array,
+        weights: Array,
+        out: Array,
+        report: Callable[[float], None],
+    ) -> None:
+        jobs = self._jobs(np.concatenate([X, background]).T.copy(), np.array(weights, float))
+        total = sum(cost for _, cost in jobs)
+        # Each worker has its own sums and a fixed share, so the same call rounds the same way.
+        shares: list[list[Job]] = [[] for _ in range(min(self.workers, len(jobs)))]
+        loads = np.zeros(len(shares))
+        for job in jobs:
+            shares[loads.argmin()].append(job)
+            loads[loads.argmin()] += job[1]
+        sums = [self._zeros(out) for _ in shares]
+
+        def task(share: list[Job], into: Array) -> Iterator[None]:
+            for add, cost in share:
+                add(into)
+                yield report(cost / total)
+
+        run_tasks(list(map(task, shares, sums)), self.workers)
+        for more in sums[1:]:
+            sums[0] += more
+        if sums:
+            add_by_player(sums[0], out)
+
+    def _jobs(self, both: Array, weights: Array) -> list[Job]:
+        """Each tree goes to the kernel that should be faster for it."""
+        e, n_rows = self.ensemble, both.shape[1] - len(weights)
+        walking = n_rows * background_walk.rough_costs(e, len(weights))
+        by_margin, tabled = [], np.zeros(len(e.trees), bool)
+        if n_rows >= _FEW_ROWS:
+            sizes = (n_rows, len(weights), self.pairs)
+            by_margin = [background_tables.costs(plan, *sizes) for plan in self.plans]
+            walking = np.max([background_walk.costs(plan, *sizes) for plan in self.plans], axis=0)
+            tabled = sum(by_margin) <= walking
+        limit = piece_cost(np.where(tabled, sum(by_margin), walking).sum(), self.workers)
+
+        jobs: list[Job] = []
+        for margin, cost in enumerate(by_margin):
+            trees, plan = np.flatnonzero(tabled & (cost > 0)), self.plans[margin]
+            for some in by_cost(cost[trees], limit):
+                task = (e, plan, trees[some], both, weights, self.pairs, margin)
+                jobs.append((partial(background_tables.add_values, *task), cost[trees[some]].sum()))
+        trees = np.flatnonzero(~tabled)
+        for some in by_cost(walking[trees], limit):
+            cost = walking[trees[some]].sum()
+            for rows in batches(n_rows, int(n_rows * 1.5 * limit / cost) or 1):
+                walk = (e, self.player, trees[some], both, weights, self.pairs, rows)
+                share = (rows.stop - rows.start) / n_rows
+                jobs.append((partial(background_walk.add_values, *walk), cost * share))
+        return jobs
+
+    def _zeros(self, out: Array) -> Array:
+        return np.zeros((out.shape[-1], n_cells(out.shape[1], self.pairs), len(out)))
