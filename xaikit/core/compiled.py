@@ -6,6 +6,7 @@ from typing import Any, TypeVar, cast
 import numba
 
 Function = TypeVar("Function", bound=Callable[..., Any])
+_SUMMING = {"fastmath": {"reassoc", "contract", "nsz"}}
 
 
 def kernel(function: Function) -> Function:
@@ -15,7 +16,16 @@ def kernel(function: Function) -> Function:
 
 def summing_kernel(function: Function) -> Function:
     """A kernel whose sums may be reordered, which lets dot products vectorise."""
-    return cast(Function, _compile(function, {"fastmath": {"reassoc", "contract", "nsz"}}))
+    return cast(Function, _compile(function, _SUMMING))
+
+
+def inner_kernel(function: Function) -> Function:
+    """A summing kernel that allocates nothing, and so counts no references to its arrays.
+
+    Counting takes an atomic operation at each slice and call, several times the cost of a step
+    down a tree.
+    """
+    return cast(Function, _compile(function, {**_SUMMING, "_nrt": False}))
 
 
 def _compile(function: Callable[..., Any], options: dict[str, Any]) -> Any:

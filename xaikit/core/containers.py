@@ -1,4 +1,4 @@
-"""Users' tables (pandas, NumPy, Polars, SciPy sparse) to pandas on the way in, and back out."""
+"""Users' tables (pandas, NumPy, Polars, Arrow, sparse) to pandas on the way in, and back out."""
 
 import sys
 from collections.abc import Mapping
@@ -20,18 +20,21 @@ class Container:
 
     kind: Literal["pandas", "numpy", "polars", "sparse"]
     #: For Polars, each column's dtype and whether it marks missing with NaN instead of null.
-    #: For sparse tables, their class.
+    #: For sparse tables, their class. For pandas, the level names of a MultiIndex of columns.
     detail: Any = None
 
     def wrap(self, frame: pd.DataFrame) -> Any:
         if self.kind == "pandas":
+            if self.detail is not None:
+                frame.columns = pd.MultiIndex.from_tuples(list(frame.columns), names=self.detail)
             return frame
         if self.kind == "polars":
             columns = [_to_polars(frame[name], *self.detail[name]) for name in frame]
             return sys.modules["polars"].DataFrame(columns)
         array = frame.to_numpy()
-        if not array.flags.writeable:
-            array = array.copy()
+        return self.wrap_array(array if array.flags.writeable else array.copy())
+
+    def wrap_array(self, array: Any) -> Any:
         return self.detail(array) if self.kind == "sparse" else array
 
 
@@ -41,8 +44,10 @@ def container_of(table: Any) -> Container:
         return Container("polars", detail)
     if _is_sparse(table):
         return Container("sparse", type(table.tocsr()))
+    if isinstance(table, pd.DataFrame) and isinstance(table.columns, pd.MultiIndex):
+        return Container("pandas", tuple(table.columns.names))
     named = isinstance(table, pd.DataFrame | pd.Series | Mapping) or _is_records(table)
-    return Container("pandas" if named else "numpy")
+    return Container("pandas" if named or _is_arrow(table) else "numpy")
 
 
 def to_pandas(table: Any, what: str) -> pd.DataFrame:
@@ -51,6 +56,8 @@ def to_pandas(table: Any, what: str) -> pd.DataFrame:
         frame = table
     elif isinstance(table, pd.Series):
         frame = table.to_frame().T
+    elif _is_arrow(table):
+        frame = table.to_pandas()
     elif _is_polars(table):
         frame = pd.DataFrame({series.name: _from_polars(series) for series in table})
     elif isinstance(table, Mapping):
@@ -78,7 +85,12 @@ def _to_array(table: Any, what: str) -> Any:
                 f"{MAX_SPARSE_CELLS:,} cells. Pass a sample of its rows."
             )
         table = table.toarray()
-    array = np.asarray(table)
+    if isinstance(table, np.ma.MaskedArray) and np.ma.is_masked(table):
+        table = np.ma.filled(table.astype(float if table.dtype.kind in "iuf" else object), np.nan)
+    try:
+        array = np.asarray(table)
+    except ValueError:
+        raise ValueError(f"{what} has rows of different lengths. Pass a table.") from None
     if array.dtype.kind in "US":  # NumPy would turn the numbers of a mixed list into text
         array = np.array(table, dtype=object)
     if array.ndim not in (1, 2):
@@ -96,6 +108,11 @@ def _is_records(table: Any) -> bool:
 # A user who holds such a table has imported its library; nobody else should pay for that.
 def _is_polars(table: Any) -> bool:
     return "polars" in sys.modules and isinstance(table, sys.modules["polars"].DataFrame)
+
+
+def _is_arrow(table: Any) -> bool:
+    arrow = sys.modules.get("pyarrow")
+    return arrow is not None and isinstance(table, arrow.Table | arrow.RecordBatch)
 
 
 def _is_sparse(table: Any) -> bool:
@@ -129,6 +146,15 @@ def _to_polars(series: pd.Series, dtype: Any, keeps_nan: bool) -> Any:
     if isinstance(series.dtype, pd.DatetimeTZDtype):
         instants = pl.Series(series.name, series.dt.tz_convert(None).to_numpy())
         return instants.dt.replace_time_zone("UTC").dt.convert_time_zone(dtype.time_zone)
-    widened = dtype.is_integer() and series.dtype.kind == "f"
-    values = series.astype(object).where(series.notna(), None).tolist()
-    return pl.Series(series.name, values, dtype=pl.Float64 if widened else dtype)
+    values = series.to_numpy(object, copy=True)
+    values[series.isna().to_numpy()] = None
+    if dtype == pl.Enum and isinstance(series.dtype, pd.CategoricalDtype):
+        dtype = pl.Enum(series.dtype.categories.tolist())
+    elif dtype == pl.Decimal:
+        places = [-value.as_tuple().exponent for value in values if value is not None]
+        dtype = dtype if max(places, default=0) <= dtype.scale else pl.Decimal(scale=max(places))
+    elif series.dtype.kind in "iuf" or dtype == pl.Null:
+        # The values' own width, since it may have widened.
+        own = series.dtype.kind in "iuf"
+        dtype = pl.Series(np.empty(0, series.dtype.numpy_dtype)).dtype if own else None
+    return pl.Series(series.name, values.tolist(), dtype=dtype)

@@ -8,7 +8,6 @@ import numpy as np
 import pandas as pd
 
 from xaikit.core.checks import Array, check_option, listing, plain, unknown
-from xaikit.core.columns import as_labels
 from xaikit.core.model import Model
 
 TASKS = ("regression", "classification")
@@ -24,6 +23,8 @@ class Outputs:
     #: Columns in what the model returns. A binary classifier may return only its second class.
     width: int
     scale: str
+    #: The model's own labels, which ``y`` may use where ``classes`` renames them.
+    own_classes: tuple[Hashable, ...] | None = None
 
     def pick(self, scores: Array) -> Array:
         """The explained columns of the model's scores."""
@@ -41,9 +42,8 @@ def read_y(y: Any, X: Any, n_rows: int) -> pd.DataFrame:
         array = np.asarray(y)
         if array.ndim not in (1, 2):
             raise ValueError(f"y must hold one target value per row of X, not {y!r:.60}.")
-        names = getattr(y, "columns", None) or (
-            ["prediction"] if array.size == len(array) else None
-        )
+        name = getattr(y, "name", None) or "prediction"
+        names = getattr(y, "columns", None) or ([name] if array.size == len(array) else None)
         frame = pd.DataFrame(array, columns=names)
     if len(frame) != n_rows:
         raise ValueError(f"y has {len(frame)} rows, but X has {n_rows}. Pass one target per row.")
@@ -81,11 +81,11 @@ def resolve_outputs(
     labels = None
     if task == "classification" and (classes is not None or not several_targets):
         labels = _classes(classes, model, y, width)
-        if scale == "response" and model.source is None and not _are_probabilities(scores):
+        if scale == "response" and not _are_probabilities(scores):
             raise ValueError(
-                "A classifier's response is a probability, but the function returned values from "
-                f"{scores.min():.3g} to {scores.max():.3g}. For a margin, pass it as predict= "
-                "with scale='link'."
+                "A classifier's response is a probability, but the model returned values from "
+                f"{scores.min():.3g} to {scores.max():.3g}. For a margin, pass scale='link' (and a "
+                "function as predict=); for any other score, pass task='regression'."
             )
     if labels is not None:
         names = labels
@@ -98,11 +98,14 @@ def resolve_outputs(
     if len(names) != width and (len(names), width) != (2, 1):
         raise ValueError(
             f"The model returned {width} columns for {len(names)} classes ({listing(names)}). "
-            "It must return one column per class; pass classes= in the columns' order."
+            "It must return one column per class; pass classes= in the columns' order. "
+            "To explain one class, return them all and name it with output=."
         )
     default = (1,) if labels is not None and len(labels) == 2 else tuple(range(len(names)))
     chosen = default if output is None else (output_position(output, names),)
-    return Outputs(task, labels, names, chosen, width, scale)
+    # Boosters that keep no labels were fitted on the classes' numbers.
+    own = model.classes or (tuple(range(len(names))) if model.source is not None else None)
+    return Outputs(task, labels, names, chosen, width, scale, own)
 
 
 def output_position(output: Any, names: Sequence[Hashable]) -> int:
@@ -120,14 +123,7 @@ def targets(outputs: Outputs, y: pd.DataFrame) -> Array:
         )
     names = [outputs.names[k] for k in outputs.chosen]
     if outputs.classes is not None and y.shape[1] == 1:
-        at = as_labels(outputs.classes).get_indexer(as_labels(y.iloc[:, 0]))
-        if y.dtypes.iloc[0].kind == "b" and outputs.classes == (0, 1):
-            at = y.iloc[:, 0].to_numpy(int)
-        if (at < 0).any():
-            raise ValueError(
-                f"y holds {listing(y.iloc[at < 0, 0].unique())}, but the model's classes are "
-                f"{listing(outputs.classes)}. Code y as in fitting, or rename with classes=."
-            )
+        at = _class_positions(outputs.classes, outputs.own_classes or (), y.iloc[:, 0])
         return np.array(np.equal.outer(at, outputs.chosen), dtype=float)
     if outputs.task == "classification" and all(isinstance(name, tuple) for name in names):
         return np.column_stack([y[name[0]] == name[1] for name in names]).astype(float)  # type: ignore[index]
@@ -140,6 +136,25 @@ def targets(outputs: Outputs, y: pd.DataFrame) -> Array:
     return values
 
 
+def _class_positions(classes: Sequence[Hashable], own: Sequence[Hashable], y: pd.Series) -> Array:
+    inverse, distinct = y.factorize()
+    observed = distinct.tolist()
+    fitting = [list(labels) for labels in (classes, own) if set(observed) <= set(labels)]
+    if not fitting:
+        raise ValueError(
+            f"y holds {listing(label for label in observed if label not in classes)}, but the "
+            f"model's classes are {listing(classes)}. Code y as in fitting, or pass classes=."
+        )
+    at, *others = ([labels.index(label) for label in observed] for labels in fitting)
+    if others and others[0] != at:
+        raise ValueError(
+            f"y could be coded as the model's classes ({listing(own)}) or as classes= "
+            f"({listing(classes)}). Choose names that differ from the model's."
+        )
+    positions: Array = np.array(at)[inverse]
+    return positions
+
+
 def _task_from(y: pd.DataFrame | None, scores: Array, scale: str) -> str | None:
     """The task of a plain function, or None where ``y`` leaves it open."""
     if y is None or y.shape[1] > 1:
@@ -148,10 +163,12 @@ def _task_from(y: pd.DataFrame | None, scores: Array, scale: str) -> str | None:
     could_be_classifier = scale == "link" or _are_probabilities(scores)
     if target.dtype.kind not in "iuf":
         return "classification" if could_be_classifier else None
-    n_values = target.nunique()
-    if (target % 1 != 0).any() or n_values > max(width, 2):
+    # A few rows nearly always settle it, and spare hashing a million numbers.
+    n_values = target.iloc[: 100 + width].nunique()
+    n_values = n_values if n_values > max(width, 2) else target.nunique()
+    if n_values > max(width, 2) or (target % 1 != 0).any():
         return "regression"
-    matches = n_values == width or (width == 1 and set(target) == {0, 1})
+    matches = n_values == width > 1 or (width == 1 and set(target.unique()) == {0, 1})
     return "classification" if could_be_classifier and matches else None
 
 
@@ -163,6 +180,8 @@ def _classes(
     given: Sequence[Hashable] | None, model: Model, y: pd.DataFrame | None, width: int
 ) -> tuple[Hashable, ...]:
     if given is not None:
+        if not pd.api.types.is_list_like(given, allow_sets=False):
+            raise ValueError(f"classes must be a list of labels in order, not {given!r}.")
         labels = tuple(plain(label) for label in given)
         if len(set(labels)) != len(labels) or len(labels) < 2:
             raise ValueError(f"classes must be two or more distinct labels, not {listing(labels)}.")
@@ -176,10 +195,11 @@ def _classes(
         return model.classes
     if y is None:
         return tuple(range(max(width, 2)))
-    labels = tuple(plain(label) for label in np.unique(y.iloc[:, 0].to_numpy()))
+    labels = tuple(plain(label) for label in np.sort(np.asarray(y.iloc[:, 0].unique())))
     # Boosters number their classes, so a test set that lacks one is still unambiguous.
     numbered = tuple(range(max(width, 2)))
-    return numbered if set(labels) < set(numbered) else labels
+    from_zero = model.source is not None or 0 in labels
+    return numbered if from_zero and set(labels) < set(numbered) else labels
 
 
 def _name_targets(outputs: tuple[Any, ...], y: pd.DataFrame | None) -> tuple[Hashable, ...]:

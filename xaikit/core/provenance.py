@@ -3,11 +3,15 @@
 import functools
 import importlib.metadata
 import platform
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, KeysView, Mapping, ValuesView
 from dataclasses import dataclass, field
 from typing import Any
 
+import numpy as np
+import pandas as pd
+
 from xaikit._version import __version__
+from xaikit.core.checks import plain, read_only
 
 _MODEL_LIBRARIES = {
     "sklearn": ("scikit-learn",),
@@ -15,6 +19,7 @@ _MODEL_LIBRARIES = {
     "lightgbm": ("lightgbm",),
     "catboost": ("catboost",),
     "statsmodels": ("statsmodels",),
+    "torch": ("torch",),
 }
 
 
@@ -83,8 +88,14 @@ def _recorded(value: Any) -> Any:
     """An immutable copy, so that later changes to the caller's lists do not alter the record."""
     if isinstance(value, Mapping):
         return FrozenDict({key: _recorded(item) for key, item in value.items()})
-    if isinstance(value, list | tuple):
+    if isinstance(value, list | tuple | range | pd.Index | KeysView | ValuesView):
         return tuple(_recorded(item) for item in value)
+    if isinstance(value, set):
+        return frozenset(value)
+    if isinstance(value, np.ndarray):
+        return read_only(value.copy())
+    if isinstance(value, pd.Series | pd.DataFrame):
+        return value.copy()
     if callable(value):
         return Omitted(getattr(value, "__name__", type(value).__name__))
-    return value
+    return plain(value)

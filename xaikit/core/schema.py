@@ -12,7 +12,7 @@ import numpy as np
 import pandas as pd
 
 from xaikit.core.checks import Array, listing, read_only, unknown
-from xaikit.core.columns import Column, Real, infer_column
+from xaikit.core.columns import EXACT, Column, Integer, Real, infer_column
 from xaikit.core.containers import Container, container_of, to_pandas
 
 
@@ -24,6 +24,8 @@ class Schema:
     container: Container = Container("pandas")  # noqa: RUF009
     #: False for arrays, whose names (x0, x1, ...) are ours.
     named: bool = True
+    #: True if the user's data had its columns in another order than the model takes them.
+    reordered: bool = False
 
     @cached_property
     def names(self) -> tuple[Hashable, ...]:
@@ -36,8 +38,20 @@ class Schema:
     @cached_property
     def all_float(self) -> bool:
         """Whether encoded rows are already what the model takes."""
-        dtypes = {column.dtype for column in self.columns}
-        return all(isinstance(dtype, np.dtype) and dtype == np.float64 for dtype in dtypes)
+        return self._shared_dtype is not None and self._shared_dtype == np.float64
+
+    @cached_property
+    def _plain_numbers(self) -> bool:
+        """Whether every code is the number itself, so that all columns convert in one step."""
+        return all(
+            type(c) is Real or (type(c) is Integer and not c.origin and not len(c.far_codes))
+            for c in self.columns
+        )
+
+    @cached_property
+    def _shared_dtype(self) -> np.dtype[Any] | None:
+        dtype, *others = {column.dtype for column in self.columns}
+        return dtype if not others and self._plain_numbers and _is_number(dtype) else None
 
     @cached_property
     def _positions(self) -> dict[Hashable, int]:
@@ -72,7 +86,15 @@ class Schema:
         """Rows aligned by column name, under a schema that also knows their new levels."""
         frame = to_pandas(rows, what)
         positional = container_of(rows).kind in ("numpy", "sparse")
+        if positional and self.reordered:
+            raise ValueError(
+                f"{what} has no column names, and the data's columns are in another order than "
+                "the model's, so they could be read in two ways. Pass a table with column names."
+            )
         if not positional and not self.named:
+            numbers = range(len(self.columns))
+            if set(frame.columns) == set(numbers):
+                frame = pick_columns(frame, numbers, what)
             positional = not set(self.names) <= set(frame.columns)
         if positional and frame.shape[1] != len(self.columns):
             raise ValueError(
@@ -84,9 +106,9 @@ class Schema:
         return self._encode_aligned(frame)
 
     def _encode_aligned(self, frame: pd.DataFrame) -> Table:
-        labels = frame.index.to_flat_index() if frame.index.is_unique else pd.RangeIndex(len(frame))
-        if _all_numpy_floats(frame) and all(type(column) is Real for column in self.columns):
-            return Table(self, np.array(frame.to_numpy(), dtype=float, order="C"), labels)
+        labels = _labels(frame)
+        if self._plain_numbers and (block := _as_block(frame)) is not None:
+            return Table(self, block, labels)
         values, columns = np.empty(frame.shape[::-1]), list(self.columns)
         for j, (_, series) in enumerate(frame.items()):
             columns[j], values[j] = columns[j].encode(series)
@@ -98,7 +120,9 @@ class Schema:
         """Encoded rows as a DataFrame, which may share memory only with ``scratch`` values."""
         if self.all_float:
             return pd.DataFrame(values, columns=self.header, copy=not scratch)
-        by_column = np.ascontiguousarray(values.T)
+        if (block := self._narrowed(values)) is not None:
+            return pd.DataFrame(block, columns=self.header, copy=False)
+        by_column = _transposed(values)
         decoded = {j: column.decode(by_column[j]) for j, column in enumerate(self.columns)}
         frame = pd.DataFrame(decoded, copy=False)
         frame.columns = self.header
@@ -108,7 +132,21 @@ class Schema:
         """Encoded rows in the container, names, order and dtypes that the model takes."""
         if self.all_float and self.container.kind == "numpy":
             return values if scratch else values.copy()
+        if self._shared_dtype is not None and self.container.kind in ("numpy", "sparse"):
+            block = self._narrowed(values)
+            return self.container.wrap_array(values.copy() if block is None else block)
         return self.container.wrap(self.frame(values, scratch=scratch))
+
+    def _narrowed(self, values: Array) -> Array | None:
+        """A copy in the dtype that all columns share, if there is one and it alters no value."""
+        if self._shared_dtype is None:
+            return None
+        with np.errstate(over="ignore", invalid="ignore"):
+            block = values.astype(self._shared_dtype)
+        same = block == values
+        if same.all() or (block.dtype.kind == "f" and (same | np.isnan(values)).all()):
+            return block
+        return None
 
 
 @dataclass(frozen=True, eq=False)
@@ -131,11 +169,19 @@ class Table:
         frame, container = to_pandas(data, what), container_of(data)
         named = container.kind in ("pandas", "polars")
         names = frame.columns.tolist() if named else [f"x{j}" for j in range(frame.shape[1])]
-        if _all_numpy_floats(frame):
-            columns: list[Column] = list(map(Real, names, frame.dtypes))
-        else:
-            columns = list(map(infer_column, names, (series for _, series in frame.items())))
-        return Schema(tuple(columns), container, named)._encode_aligned(frame)
+        return cls.of_frame(frame, names, container, named)
+
+    @classmethod
+    def of_frame(
+        cls, frame: pd.DataFrame, names: Sequence[Hashable], container: Container, named: bool
+    ) -> Table:
+        """As :meth:`of`, for a DataFrame that needs no checks and may be empty."""
+        if (block := _as_block(frame)) is not None:
+            kinds = [Real if dtype.kind == "f" else Integer for dtype in frame.dtypes]
+            numbers = tuple(k(n, d) for k, n, d in zip(kinds, names, frame.dtypes, strict=True))
+            return cls(Schema(numbers, container, named), block, _labels(frame))
+        columns = tuple(map(infer_column, names, (series for _, series in frame.items())))
+        return Schema(columns, container, named)._encode_aligned(frame)
 
     @classmethod
     def of_column(cls, column: Column, codes: Array) -> Table:
@@ -176,5 +222,30 @@ def same_cells(a: Array, b: Array) -> Array:
     return same
 
 
-def _all_numpy_floats(frame: pd.DataFrame) -> bool:
-    return all(isinstance(dtype, np.dtype) and dtype.kind == "f" for dtype in set(frame.dtypes))
+def _labels(frame: pd.DataFrame) -> pd.Index:
+    return frame.index.to_flat_index() if frame.index.is_unique else pd.RangeIndex(len(frame))
+
+
+def _is_number(dtype: Any) -> bool:
+    return isinstance(dtype, np.dtype) and dtype.kind in "iuf"
+
+
+def _as_block(frame: pd.DataFrame) -> Array | None:
+    """A float64 copy of a table of NumPy numbers; None for others, or if integers would round."""
+    dtypes = set(frame.dtypes)
+    if not all(map(_is_number, dtypes)):
+        return None
+    block = np.array(frame.to_numpy(), dtype=float, order="C")
+    if any(dtype.kind != "f" for dtype in dtypes):
+        high = np.fmax.reduce(block, axis=None, initial=0)
+        if max(high, -np.fmin.reduce(block, axis=None, initial=0)) >= EXACT:
+            return None
+    return block
+
+
+def _transposed(values: Array) -> Array:
+    """Columns × rows, copied in strips that fit the processor's cache."""
+    out, step = np.empty(values.shape[::-1]), max(64, 2**15 // values.shape[1])
+    for start in range(0, len(values), step):
+        out[:, start : start + step] = values[start : start + step].T
+    return out

@@ -9,6 +9,8 @@ from typing import Any
 from xaikit.core.model import Model, libraries_of, not_fitted
 
 _LIGHTGBM_CLASSIFIERS = ("binary", "multiclass", "multiclassova")
+_CATBOOST_MULTI_LABEL = ("MultiLogloss", "MultiCrossEntropy")
+_CATBOOST_CLASSIFIERS = ("Logloss", "CrossEntropy", "MultiClass", "Focal", *_CATBOOST_MULTI_LABEL)
 
 
 def adapt_bare_booster(model: Any, scale: str, columns: Sequence[Hashable] | None) -> Model | None:
@@ -17,14 +19,13 @@ def adapt_bare_booster(model: Any, scale: str, columns: Sequence[Hashable] | Non
     ancestors = {cls.__name__ for cls in type(model).__mro__}
     predict: Callable[[Any], Any]
     if "Booster" in ancestors and "xgboost" in libraries:
-        objective = json.loads(model.save_config())["learner"]["objective"]["name"]
-        if objective in ("multi:softmax", "binary:logitraw", "binary:hinge") and not link:
-            raise ValueError(
-                f"A booster with objective {objective} gives no probabilities. "
-                "Pass scale='link' to explain its margin."
-            )
+        learner = _xgboost_learner(model)
+        objective = learner["objective"]["name"]
+        if not link:
+            _check_probabilities(objective, "multi:softmax")
         classifier = objective.startswith(("binary:", "multi:"))
-        predict = partial(_xgboost_predict, model, link)
+        linear = learner["gradient_booster"]["name"] == "gblinear"
+        predict = partial(_xgboost_linear if linear else _xgboost_trees, model, link)
     elif "Booster" in ancestors and "lightgbm" in libraries:
         # The header is the one place that names the objective for loaded boosters too.
         header = model.model_to_string(num_iteration=1).partition("\nobjective=")[2]
@@ -42,10 +43,14 @@ def adapt_bare_booster(model: Any, scale: str, columns: Sequence[Hashable] | Non
         return None
     features, n_features = booster_features(model, columns) or (None, None)
     classes = getattr(model, "classes_", None)
+    n_labels = booster_labels(model) if classifier else 0
     return Model(
         predict,
         task="classification" if classifier else "regression",
-        classes=tuple(classes.tolist()) if classifier and classes is not None else None,
+        classes=tuple(classes.tolist())
+        if classifier and classes is not None and not n_labels
+        else None,
+        outputs=tuple((target, 1) for target in range(n_labels)) or None,
         features=features,
         n_features=n_features,
         source=model,
@@ -81,6 +86,24 @@ def booster_features(
     return tuple(spelt.get(name, name) for name in names), len(names)
 
 
+def booster_labels(classifier: Any) -> int:
+    """How many yes-or-no targets a multi-label booster has; zero for any other model."""
+    libraries = libraries_of(classifier)
+    if "xgboost" in libraries:
+        n_targets = int(_xgboost_learner(classifier)["learner_model_param"]["num_target"])
+        return n_targets if n_targets > 1 else 0
+    if "catboost" in libraries:
+        loss = classifier.get_all_params()["loss_function"]
+        return len(classifier.classes_) if loss.startswith(_CATBOOST_MULTI_LABEL) else 0
+    return 0
+
+
+def check_wrapper_probabilities(classifier: Any) -> None:
+    """XGBoost's ``predict_proba`` returns margins or labels under some objectives."""
+    if "xgboost" in libraries_of(classifier):
+        _check_probabilities(_xgboost_learner(classifier)["objective"]["name"])
+
+
 def wrapper_is_fitted(model: Any) -> bool | None:
     """None for a model from another library."""
     libraries = libraries_of(model)
@@ -110,13 +133,32 @@ def wrapper_response(regressor: Any) -> Callable[[Any], Any]:
 
 def is_catboost_classifier(model: Any) -> bool:
     loss = model.get_all_params()["loss_function"]
-    return bool(loss.startswith(("Logloss", "CrossEntropy", "MultiClass", "MultiLogloss", "Focal")))
+    return bool(loss.startswith(_CATBOOST_CLASSIFIERS))
 
 
 def _catboost_margin(model: Any) -> Callable[[Any], Any]:
+    if type(model).__name__ == "CatBoostRanker":
+        return partial(model.predict)
     return partial(model.predict, prediction_type="RawFormulaVal")
 
 
-def _xgboost_predict(booster: Any, link: bool, table: Any) -> Any:
+def _check_probabilities(objective: str, *also_without: str) -> None:
+    if objective in ("binary:logitraw", "binary:hinge", *also_without):
+        raise ValueError(
+            f"A booster with objective {objective} gives no probabilities. "
+            "Pass scale='link' to explain its margin."
+        )
+
+
+def _xgboost_learner(model: Any) -> Any:
+    booster = model.get_booster() if hasattr(model, "get_booster") else model
+    return json.loads(booster.save_config())["learner"]
+
+
+def _xgboost_trees(booster: Any, link: bool, table: Any) -> Any:
+    return booster.inplace_predict(table, predict_type="margin" if link else "value")
+
+
+def _xgboost_linear(booster: Any, link: bool, table: Any) -> Any:
     matrix = sys.modules["xgboost"].DMatrix(table, enable_categorical=True)
     return booster.predict(matrix, output_margin=link)

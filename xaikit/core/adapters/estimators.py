@@ -9,6 +9,8 @@ import numpy as np
 
 from xaikit.core.adapters.boosters import (
     booster_features,
+    booster_labels,
+    check_wrapper_probabilities,
     is_catboost_classifier,
     wrapper_is_fitted,
     wrapper_margin,
@@ -28,6 +30,7 @@ def adapt_estimator(estimator: Any, scale: str, columns: Sequence[Hashable] | No
     elif model.task != "classification":
         predict = wrapper_response(estimator)
     elif hasattr(estimator, "predict_proba"):
+        check_wrapper_probabilities(unwrap(estimator)[1])
         predict = estimator.predict_proba
     elif hasattr(estimator, "decision_function"):
         raise ValueError(
@@ -41,6 +44,9 @@ def adapt_estimator(estimator: Any, scale: str, columns: Sequence[Hashable] | No
         )
     if model.task == "classification" and _per_target(classes):
         return _several_targets(model, predict, classes)
+    if model.task == "classification" and (n_labels := _n_labels(unwrap(estimator)[1])):
+        outputs = tuple((target, 1) for target in range(n_labels))
+        return replace(model, predict=predict, outputs=outputs)
     return replace(model, predict=predict)
 
 
@@ -65,7 +71,7 @@ def describe_estimator(estimator: Any, columns: Sequence[Hashable] | None = None
     remembers = type(first).__module__.startswith(
         ("sklearn.", "xgboost.", "lightgbm.", "catboost.")
     )
-    known = is_classifier and classes is not None and not _per_target(classes)
+    known = is_classifier and classes is not None and not (_per_target(classes) or _n_labels(final))
     regressor = not is_classifier and bool(libraries_of(final) & {"sklearn", "catboost"})
     return Model(
         predict=estimator,
@@ -150,7 +156,15 @@ def _through(transforms: list[Any], predict: Predict, table: Any) -> Any:
 
 
 def _per_target(classes: Any) -> bool:
-    return isinstance(classes, list) and np.ndim(classes[0]) == 1
+    return isinstance(classes, list) and bool(classes) and np.ndim(classes[0]) == 1
+
+
+def _n_labels(final: Any) -> int:
+    """How many yes-or-no targets a classifier has that lists them as if they were classes."""
+    binarizer = getattr(final, "label_binarizer_", getattr(final, "_label_binarizer", None))
+    if getattr(binarizer, "y_type_", None) == "multilabel-indicator":
+        return len(final.classes_)
+    return booster_labels(final)
 
 
 def _several_targets(model: Model, predict: Predict, classes: Any) -> Model:

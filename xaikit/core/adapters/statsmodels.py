@@ -1,14 +1,17 @@
 """statsmodels results, fitted from a formula or from a design matrix."""
 
 import inspect
+import re
 from collections.abc import Hashable, Sequence
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple, cast
 
 import numpy as np
+import pandas as pd
 
 from xaikit.core.checks import Array, plain
-from xaikit.core.model import Model, no_margin, not_fitted
+from xaikit.core.containers import to_pandas
+from xaikit.core.model import Model, model_name, no_margin, not_fitted
 
 _IDENTITY_LINK = {"RegressionModel", "RLM", "MixedLM"}
 
@@ -18,6 +21,11 @@ def adapt_statsmodels(results: Any, scale: str, columns: Sequence[Hashable] | No
         raise not_fitted(results)
     model = results.model
     kinds = {cls.__name__ for cls in type(model).__mro__}
+    if "TimeSeriesModel" in kinds:
+        raise ValueError(
+            f"{model_name(model)} forecasts a series, and does not predict from a table's rows. "
+            "Pass a function of a table as predict=."
+        )
     options: dict[str, Any] = {}
     if scale == "link" and not kinds & _IDENTITY_LINK:
         if "which" not in inspect.signature(model.predict).parameters or "OrderedModel" in kinds:
@@ -28,66 +36,124 @@ def adapt_statsmodels(results: Any, scale: str, columns: Sequence[Hashable] | No
     width = len(classes) if classes and "MultinomialModel" in kinds else None
     task = "classification" if classes else "regression"
     if getattr(model, "formula", None) is not None:
+        if columns is None:
+            raise ValueError("A formula model reads columns by name. Pass X as a DataFrame.")
         predict = partial(_predict, results, options, None, width)
-        ignored = (str(model.formula).partition("~")[0].strip(),)
+        response = _response_name(model)
+        on_right = re.search(rf"\b{re.escape(response)}\b", str(model.formula).partition("~")[2])
+        ignored = () if on_right else (response,)
         return Model(predict, task, classes, ignored=ignored, source=results)
-    names, constant = _design(model, columns)
+    design = _design(results)
     return Model(
-        partial(_predict, results, options, constant, width),
+        partial(_predict, results, options, design, width),
         task,
         classes,
-        features=names,
+        features=None if columns is None else _features(model, design.at, columns),
         source=results,
     )
 
 
+class _Design(NamedTuple):
+    """A design matrix's width, and its constant column, which the user's data may leave out."""
+
+    width: int
+    at: int | None
+    value: float
+
+    def complete(self, table: Any) -> Array:
+        matrix = to_pandas(table, "X").to_numpy(float) if hasattr(table, "columns") else table
+        if self.at is not None and matrix.shape[1] == self.width - 1:
+            return np.insert(np.asarray(matrix, dtype=float), self.at, self.value, axis=1)
+        if matrix.shape[1] != self.width:
+            raise ValueError(
+                f"X has {matrix.shape[1]} columns, but the model was fitted on {self.width}"
+                f"{'' if self.at is None else ', one of them a constant'}. Pass those columns."
+            )
+        return np.asarray(matrix, dtype=float)
+
+
+def _features(
+    model: Any, constant: int | None, columns: Sequence[Hashable]
+) -> tuple[Hashable, ...] | None:
+    if hasattr(model.data.orig_exog, "columns"):
+        names = list(model.data.orig_exog.columns)
+    elif model.exog is None and model.data.xnames and "x1" not in model.data.xnames:
+        names = list(model.data.xnames)
+    else:  # fitted on an array
+        return None
+    return tuple(name for j, name in enumerate(names) if j != constant or name in columns)
+
+
+def _design(results: Any) -> _Design:
+    model = results.model
+    at = model.data.const_idx
+    if model.exog is None:  # saved with remove_data=True
+        width = len(results.params) - getattr(model, "k_extra", 0)
+        return _Design(width, None if at is None else int(at), 1.0)
+    if at is None or np.ptp(model.exog[:, at]) != 0:
+        return _Design(model.exog.shape[1], None, 1.0)
+    return _Design(model.exog.shape[1], int(at), float(model.exog[0, at]))
+
+
 def _classes(model: Any, kinds: set[str]) -> tuple[Hashable, ...] | None:
-    if "MultinomialModel" in kinds:
-        labels = np.asarray(model.data.orig_endog)
-        if labels.ndim == 2 and labels.shape[1] > 1:  # a formula's indicator columns
-            return tuple(_level(name) for name in model.data.orig_endog.columns)
-        return tuple(plain(label) for label in np.unique(labels))
     if "OrderedModel" in kinds:
         return tuple(plain(label) for label in model.labels)
+    if "MultinomialModel" in kinds:
+        if model.endog is None:
+            return tuple(_level(model, str(name)) for name in model._ynames_map.values())
+        labels = model.data.orig_endog
+        if np.ndim(labels) == 2 and labels.shape[1] > 1:  # one indicator column per class
+            names = getattr(labels, "columns", range(labels.shape[1]))
+            return tuple(_level(model, name) for name in names)
+        # Categories keep their own order, so each class is read from a row that has it.
+        first = np.unique(model.endog, return_index=True)[1]
+        return tuple(map(_whole, np.asarray(labels).ravel()[first].tolist()))
     binomial = type(getattr(model, "family", None)).__name__ == "Binomial"
-    if not ("BinaryModel" in kinds or binomial) or not np.isin(model.endog, (0, 1)).all():
+    if not ("BinaryModel" in kinds or binomial):
         return None
-    if isinstance(model.endog_names, list) and "[" in model.endog_names[0]:
+    if model.endog is not None and not np.isin(model.endog, (0, 1)).all():
+        return None
+    from_formula = getattr(model, "formula", None) is not None
+    if from_formula and isinstance(model.endog_names, list) and "[" in model.endog_names[0]:
         # A formula codes a text response as two indicators, and the first is the success.
-        return tuple(_level(name) for name in reversed(model.endog_names))
+        return tuple(_level(model, name) for name in reversed(model.endog_names))
     return (0, 1)
 
 
-def _level(indicator: str) -> str:
-    return indicator.partition("[")[2].removesuffix("]")
+def _response_name(model: Any) -> str:
+    """The column on the formula's left, also inside one call, as in ``np.log(price)``."""
+    left = str(model.formula).partition("~")[0].strip()
+    call = re.fullmatch(r"""[\w.]+\(\s*(?:["'](.+)["']|(\w+))\s*\)""", left)
+    return (call[1] or call[2]) if call else left
 
 
-def _design(
-    model: Any, columns: Sequence[Hashable] | None
-) -> tuple[tuple[Hashable, ...] | None, tuple[int, float, int] | None]:
-    """The inputs' names, and the position, value and width of a design with a constant column."""
-    exog, at = model.data.orig_exog, model.data.const_idx
-    names = list(exog.columns) if hasattr(exog, "columns") and columns is not None else None
-    constant = None
-    if at is not None and np.ptp(model.exog[:, at]) == 0:
-        constant = (int(at), float(model.exog[0, at]), model.exog.shape[1])
-        if names is not None and columns is not None and names[at] not in columns:
-            del names[at]
-    return None if names is None else tuple(names), constant
+def _level(model: Any, indicator: Any) -> Hashable:
+    """The label in a name such as ``y[yes]``, in the type that the response column gave it."""
+    if getattr(model, "formula", None) is None:
+        return cast(Hashable, plain(indicator))
+    text = indicator.partition("[")[2].removesuffix("]") or indicator
+    frame, name = getattr(model.data, "frame", None), _response_name(model)
+    labels = pd.Series(frame[name]).unique() if frame is not None and name in frame else ()
+    return cast(Hashable, next((plain(label) for label in labels if str(label) == text), text))
+
+
+def _whole(label: Any) -> Any:
+    """A formula turns integer labels into floats."""
+    return int(label) if isinstance(label, float) and label.is_integer() else label
 
 
 def _predict(
-    results: Any,
-    options: dict[str, Any],
-    constant: tuple[int, float, int] | None,
-    width: int | None,
-    table: Any,
+    results: Any, options: dict[str, Any], design: _Design | None, width: int | None, table: Any
 ) -> Array:
-    if getattr(results.model, "formula", None) is None:
-        table = np.asarray(table, dtype=float)
-        if constant is not None and table.shape[1] == constant[2] - 1:
-            table = np.insert(table, constant[0], constant[1], axis=1)
-    scores = np.asarray(results.predict(table, **options))
+    table = to_pandas(table, "X") if design is None else design.complete(table)
+    try:
+        scores = np.asarray(results.predict(table, **options))
+    except Exception as error:  # each formula engine has its own class of error
+        if design is None and (absent := re.search(r"name ('.+') is not defined", str(error))):
+            raise ValueError(
+                f"X lacks the column {absent[1]}, which the formula uses. Add or rename it."
+            ) from error
+        raise
     if width is not None and scores.shape[1] == width - 1:
         scores = np.insert(scores, 0, 0.0, axis=1)
     return scores
