@@ -1,0 +1,1 @@
+"""The whole model: effects, importance, interactions and errors."""

@@ -1,0 +1,272 @@
+"""The result of averaging a feature's effect over the data."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Hashable, Iterator, Mapping
+from dataclasses import dataclass, field
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+
+from xaikit.core.checks import Array, check_count, check_option, unknown
+from xaikit.core.evaluator import Evaluator
+from xaikit.core.provenance import Provenance
+from xaikit.core.result import PER_OUTPUT, Result, Subject, typed_values
+from xaikit.core.schema import Table
+from xaikit.local.profiles import Profiles, choose_features
+from xaikit.overall.sampling import Sample, rows_note
+from xaikit.overall.terms import Term, cell_of, nearest_point
+from xaikit.plots.effects import EffectPanel, Surface, Trace, plot_effects
+from xaikit.plots.style import distinct_names, value_text
+
+# kind: title, and the axis, with a place for what is predicted.
+KINDS = {
+    "partial": ("Partial dependence", "mean {}"),
+    "typical": ("Profiles of the typical row", "{}"),
+    "binned": ("Accumulated local effects", "effect on {}"),
+    "kernel": ("Smoothed accumulated profiles", "{}"),
+    "conditional": ("Conditional profiles", "mean {}"),
+    "observed": ("Observed and predicted means", "mean {}"),
+}
+
+
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class Effects(Result):
+    """How the prediction moves with each feature or pair, on average over the data.
+
+    ``stderr`` is the error from using a sample of the rows, and zero when all were used.
+    """
+
+    kind: str
+    #: For each feature one single-column table, and for each pair two.
+    grids: tuple[tuple[Table, ...], ...]
+    #: Groups × points × outputs. The points are all the grids end to end; in a pair the second
+    #: feature varies fastest.
+    effect: Array = field(metadata=PER_OUTPUT)
+    stderr: Array = field(metadata=PER_OUTPUT)
+    #: Groups × points: the rows of the data that lie nearest to each point.
+    counts: Array
+    groups: tuple[Hashable, ...] = (None,)
+    centered: bool = False
+    #: The ICE profiles behind a partial dependence, and the position of each one's group.
+    individual: Profiles | None = field(default=None, metadata=PER_OUTPUT)
+    individual_groups: Array | None = None
+    n_used: int = 0
+    n_rows: int = 0
+
+    @classmethod
+    def of(
+        cls,
+        curves: Mapping[Hashable, tuple[Any, Any]],
+        *,
+        kind: str,
+        subject: Subject,
+        provenance: Provenance,
+        **fields: Any,
+    ) -> Self:
+        """Effects computed elsewhere, as ``{feature: (values, effects)}``, with unknown errors."""
+        check_option("kind", kind, KINDS)
+        tables = [pd.Series(values).to_frame(name) for name, (values, _) in curves.items()]
+        effect = np.vstack([np.reshape(y, (len(x), -1)) for x, y in curves.values()])[None]
+        unknowns = {
+            "stderr": np.full(effect.shape, np.nan),
+            "counts": np.zeros(effect.shape[:2], int),
+        }
+        return cls(
+            subject=subject,
+            provenance=provenance,
+            kind=kind,
+            grids=tuple((Table.of(table.reset_index(drop=True)),) for table in tables),
+            effect=effect.astype(float),
+            **unknowns | fields,
+        )
+
+    @property
+    def features(self) -> tuple[Hashable, ...]:
+        """The features, with a tuple for each pair."""
+        names = [tuple(grid.schema.names[0] for grid in grids) for grids in self.grids]
+        return tuple(name if len(name) > 1 else name[0] for name in names)
+
+    def to_frame(self) -> pd.DataFrame:
+        """``count`` is the number of rows of the data nearest to the point."""
+        columns: dict[str, list[Any]] = {"feature": [], "value": []}
+        if any(len(grids) > 1 for grids in self.grids):
+            columns |= {"other": [], "other_value": []}
+        for first, *rest in self.grids:
+            others = rest[0].column() if rest else [None]
+            size = len(first) * len(others)
+            columns["feature"] += [first.schema.names[0]] * size
+            columns["value"] += [value for value in first.column() for _ in others]
+            if "other" in columns:
+                columns["other"] += [rest[0].schema.names[0] if rest else None] * size
+                columns["other_value"] += others * len(first)
+        keys = {name: typed_values(cells * len(self.groups)) for name, cells in columns.items()}
+        if self.groups != (None,):
+            keys["group"] = typed_values([g for g in self.groups for _ in columns["value"]])
+        counts = np.broadcast_to(self.counts[..., None], self.effect.shape)
+        return self._tidy(keys, {**self._numbers(), "count": counts})
+
+    def plot(
+        self,
+        *others: Effects,
+        features: Any = None,
+        max_features: int = 9,
+        individual: int = 0,
+        distribution: bool = True,
+        kind: str = "contour",
+        ax: Any = None,
+    ) -> Any:
+        """One panel per feature or pair, with 95% intervals; returns the figure.
+
+        ``others`` are drawn in the same panels, and a pair's beside each other on one colour
+        scale. Without ``features``, the panels are the strongest. ``individual`` adds that many
+        ICE curves (True means 50), and ``distribution`` shows where the data lies. ``kind`` is
+        ``"contour"`` or ``"heatmap"`` for a pair of numbers. ``ax`` is one axes for each panel.
+        """
+        if not all(isinstance(other, Effects) for other in others):
+            raise TypeError("Only other effects go beside these. Name the plot with kind=.")
+        check_option("kind", kind, ("contour", "heatmap"))
+        n_curves = 50 * individual if isinstance(individual, bool) else individual
+        if check_count("individual", n_curves, 0) and self.individual is None:
+            raise ValueError("Only the partial dependence on single features has ICE curves.")
+        results = [self, *others]
+        if isinstance(features, tuple) and features in self.features:
+            features = [features]
+        shown = choose_features(self.features, self._strength(), features, max_features)
+        models = distinct_names([(r._title, r.subject.model) for r in results])
+        several = len({output for r in results for output in r.outputs}) > 1
+        panels: list[EffectPanel | Surface] = []
+        for name in shown:
+            layers = [
+                layer
+                for result, model in zip(results, models, strict=True)
+                if name in result.features
+                for layer in result._layers(name, [model] * bool(others), several, n_curves)
+            ]
+            traces = [layer for layer in layers if isinstance(layer, Trace)]
+            panels += [layer for layer in layers if isinstance(layer, Surface)]
+            if traces:
+                panels.append(self._panel(name, traces))
+        titles = ", ".join(dict.fromkeys(r._title for r in results))
+        title = f"{titles}: {', '.join(dict.fromkeys(r.subject.model for r in results))}"
+        notes = [rows_note(self.n_used, self.n_rows)] * (self.n_used < self.n_rows)
+        if features is None and len(shown) < len(self.features):
+            notes.append(f"the {len(shown)} strongest of {len(self.features)} features")
+        title += f" ({'; '.join(notes)})" * bool(notes)
+        return plot_effects(
+            panels,
+            title=title,
+            axis=self._axis,
+            contour=kind == "contour",
+            data=distribution,
+            ax=ax,
+        )
+
+    @property
+    def _title(self) -> str:
+        return KINDS[self.kind][0]
+
+    @property
+    def _axis(self) -> str:
+        axis = KINDS[self.kind][1].format(self.subject.describe())
+        return f"change in {axis}" if self.centered else axis
+
+    def _numbers(self) -> dict[str, Array]:
+        return {"effect": self.effect, "stderr": self.stderr}
+
+    def _heading(self) -> list[str]:
+        heading = [f"{self._title} for {self.subject.model}: {self._axis}"]
+        return heading + [f"From {rows_note(self.n_used, self.n_rows)}"] * (self.n_used > 0)
+
+    def _points(self, feature: Hashable) -> tuple[tuple[Table, ...], slice]:
+        if feature not in self.features:
+            raise unknown("feature", feature, self.features)
+        at = self.features.index(feature)
+        sizes = [math.prod(map(len, grids)) for grids in self.grids[: at + 1]]
+        return self.grids[at], slice(sum(sizes[:-1]), sum(sizes))
+
+    def _strength(self) -> Array:
+        """Each curve's spread where the data lies (Greenwell, Boehmke and McCarthy 2018)."""
+        strength = []
+        for feature in self.features:
+            points = self._points(feature)[1]
+            effect = np.ma.masked_invalid(self.effect[:, points])
+            weights = np.broadcast_to(self.counts[:, points, None] + 1e-9, effect.shape)
+            gaps = effect - np.ma.average(effect, 1, weights, keepdims=True)
+            strength.append(np.ma.filled(np.ma.average(gaps**2, weights=weights), 0))
+        return np.array(strength)
+
+    def _panel(self, feature: Hashable, traces: list[Trace]) -> EffectPanel:
+        (grid,), points = self._points(feature)
+        counts = self.counts[:, points].sum(axis=0)
+        return EffectPanel(str(feature), _as_levels(grid), traces, grid.column(), counts)
+
+    def _layers(
+        self, feature: Hashable, prefix: list[str], several: bool, n_curves: int
+    ) -> Iterator[Trace | Surface]:
+        grids, points = self._points(feature)
+        for g, group in enumerate(self.groups):
+            for k, output in enumerate(self.outputs):
+                parts = prefix + [str(output)] * several
+                series = ", ".join(parts + [value_text(group)] * (self.groups != (None,)))
+                if len(grids) == 1:
+                    curves = self._curves(feature, g, k, -(-n_curves // len(self.groups)))
+                    yield from self._traces(grids[0].column(), (g, points, k), series, curves)
+                    continue
+                shape = [len(grid) for grid in grids]
+                heights, axis, signed = self._heights()
+                yield Surface(
+                    [str(grid.schema.names[0]) for grid in grids],
+                    [grid.column() for grid in grids],
+                    [
+                        grid.schema.columns[0].categorical or np.isnan(grid.values).any()
+                        for grid in grids
+                    ],
+                    heights[g, points, k].reshape(shape),
+                    self.counts[g, points].reshape(shape),
+                    series,
+                    axis,
+                    signed,
+                )
+
+    def _traces(self, x: list[Any], at: Any, series: str, curves: Any) -> Iterator[Trace]:
+        yield Trace(x, self.effect[at], self.stderr[at], series, curves)
+
+    def _heights(self) -> tuple[Array, str, bool]:
+        """What a pair's colours show, its name, and whether zero is its natural middle."""
+        return self.effect, self._axis, self.centered or self.kind == "binned"
+
+    def _curves(self, feature: Hashable, group: int, output: int, limit: int) -> Any:
+        if self.individual is None or not limit:
+            return ()
+        curves = self.individual.by_feature()[self.individual.features.index(feature)][..., output]
+        if self.individual_groups is not None:
+            curves = curves[self.individual_groups == group]
+        return curves[np.linspace(0, len(curves) - 1, min(limit, len(curves))).astype(int)]
+
+
+def _as_levels(grid: Table) -> bool:
+    return grid.schema.columns[0].categorical or bool(np.isnan(grid.values).all())
+
+
+def grid_tables(run: Evaluator, grids: dict[Term, list[Array]]) -> tuple[tuple[Table, ...], ...]:
+    columns = run.schema.columns
+    return tuple(
+        tuple(Table.of_column(columns[j], codes) for j, codes in zip(term, axes, strict=True))
+        for term, axes in grids.items()
+    )
+
+
+def count_near(run: Evaluator, rows: Sample, grids: dict[Term, list[Array]]) -> Array:
+    """How many of ``rows`` lie nearest to each point of each grid."""
+    counts = []
+    for term, axes in grids.items():
+        nearest = [
+            nearest_point(run.schema.columns[j], run.ex.data.values[rows.positions, j], codes)
+            for j, codes in zip(term, axes, strict=True)
+        ]
+        sizes = [len(codes) for codes in axes]
+        counts.append(np.bincount(cell_of(nearest, sizes) + 1, minlength=math.prod(sizes) + 1)[1:])
+    return np.concatenate(counts)

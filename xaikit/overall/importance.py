@@ -1,0 +1,160 @@
+"""The result of taking features away from a model."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable
+from dataclasses import dataclass, replace
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+from scipy import special
+
+from xaikit.core.checks import Array, check_option
+from xaikit.core.result import Result, typed_values
+from xaikit.plots.intervals import plot_intervals
+from xaikit.plots.style import distinct_names
+
+COMPARISONS = ("difference", "ratio")
+TITLES = {
+    "permutation": "Permutation importance",
+    "typical": "Importance by median or mode",
+    "uniform": "Importance by uniform draws",
+    "drop": "Drop-column importance",
+}
+
+
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class Importance(Result):
+    """How much worse the model does without each feature or group."""
+
+    kind: str = "permutation"
+    features: tuple[Hashable, ...]
+    #: Each loss's name with the output that it judges; None for all classes together.
+    measures: tuple[tuple[str, Hashable], ...]
+    #: Repeats × measures: the loss with every feature. A score counts as its negative.
+    full: Array
+    #: Features × repeats × measures: the loss without the feature.
+    altered: Array
+    compare: str = "difference"
+    #: Features × measures, with degrees of freedom, where the error is not that of the repeats.
+    errors: Array | None = None
+    degrees: int | None = None
+    #: The rows that were used, in words.
+    note: str = ""
+
+    def select(self, output: Hashable) -> Self:
+        chosen = super().select(output)
+        at = [m for m, (_, own) in enumerate(self.measures) if own in (None, chosen.outputs[0])]
+        return replace(
+            chosen,
+            measures=tuple(self.measures[m] for m in at),
+            full=self.full[:, at],
+            altered=self.altered[..., at],
+            errors=None if self.errors is None else self.errors[:, at],
+        )
+
+    def to_frame(self) -> pd.DataFrame:
+        """Most important first. ``lower`` and ``upper`` bound a 95% t interval.
+
+        ``baseline`` is the mean loss with every feature, and ``altered`` that without this one.
+        """
+        full, altered = self.full.mean(axis=0), self.altered.mean(axis=1)
+        importance, stderr = compared(altered, full, self.compare), self._stderr()
+        reach = special.stdtrit(self.degrees or max(len(self.full) - 1, 1), 0.975) * stderr
+        numbers = {
+            "importance": importance,
+            "stderr": stderr,
+            "lower": importance - reach,
+            "upper": importance + reach,
+            "baseline": np.broadcast_to(full, altered.shape),
+            "altered": altered,
+        }
+        feature = np.argsort(-importance, axis=0, kind="stable").T.ravel()
+        measure = np.arange(len(self.measures)).repeat(len(self.features))
+        return self._lines(feature, measure, {k: v[feature, measure] for k, v in numbers.items()})
+
+    def repeats(self) -> pd.DataFrame:
+        """One line for each feature, loss and repeat, for summaries of your own."""
+        feature, repeat, measure = np.indices(self.altered.shape).reshape(3, -1)
+        numbers = {
+            "repeat": repeat,
+            "importance": compared(self.altered, self.full, self.compare).ravel(),
+            "baseline": self.full[repeat, measure],
+            "altered": self.altered.flatten(),
+        }
+        return self._lines(feature, measure, numbers)
+
+    def plot(
+        self, *others: Importance, loss: str | None = None, max_features: int = 15, ax: Any = None
+    ) -> Any:
+        """Bars with 95% intervals, and ``others`` beside them; returns the axes.
+
+        Several losses get a panel each, unless ``loss`` names one; then the figure is returned.
+        """
+        if not all(isinstance(other, Importance) for other in others):
+            raise TypeError("Only other importances go beside these. Name a loss with loss=.")
+        if any(other.compare != self.compare for other in others):
+            raise ValueError("Ratios and differences cannot share an axis. Use one compare=.")
+        results = [self, *others]
+        models = distinct_names([(TITLES[r.kind], r.subject.model) for r in results])
+        frames = [r.to_frame().assign(series=m) for r, m in zip(results, models, strict=True)]
+        table = pd.concat(frames, ignore_index=True)
+        if loss is not None:
+            check_option("loss", loss, list(table.loss.unique()))
+            table = table[table.loss == loss]
+        if table.output.nunique() > 1:
+            outputs = table.output.map(
+                lambda output: "all classes" if output is None else str(output)
+            )
+            table = table.assign(series=table.series + ", " + outputs if others else outputs)
+        change = "ratio of" if self.compare == "ratio" else "worsening of"
+        table = table.assign(
+            label=table.feature, size=table.importance, panel=f"{change} " + table.loss
+        )
+        titles = ", ".join(dict.fromkeys(TITLES[r.kind] for r in results))
+        title = f"{titles}: {', '.join(dict.fromkeys(r.subject.model for r in results))}"
+        title += f"\n{self.subject.describe()}" + f"; {self.note}" * bool(self.note)
+        origin = float(self.compare == "ratio")
+        return plot_intervals(table, title=title, limit=max_features, origin=origin, ax=ax)
+
+    def _stderr(self) -> Array:
+        if self.errors is not None:
+            return self.errors
+        n_repeats = len(self.full)
+        if n_repeats == 1:
+            return np.full(self.altered[:, 0].shape, np.nan)
+        spread = self.altered - self.full
+        if self.compare == "ratio":  # the delta method, for a ratio of two means
+            full = self.full.mean(axis=0)
+            spread = (self.altered - self.altered.mean(1, keepdims=True) / full * self.full) / full
+        return np.asarray(spread.std(axis=1, ddof=1) / np.sqrt(n_repeats))
+
+    def _lines(self, feature: Array, measure: Array, numbers: dict[str, Array]) -> pd.DataFrame:
+        return pd.DataFrame(
+            {
+                "feature": typed_values([self.features[j] for j in feature]),
+                "loss": [self.measures[m][0] for m in measure],
+                **numbers,
+                "model": self.subject.model,
+                "output": typed_values([self.measures[m][1] for m in measure]),
+            }
+        )
+
+    def _heading(self) -> list[str]:
+        heading = f"{TITLES[self.kind]} for {self.subject.model}: {self.subject.describe()}"
+        return [heading, f"The {self.compare} of losses" + f"; {self.note}" * bool(self.note)]
+
+
+def compared(altered: Array, full: Array, compare: str) -> Array:
+    with np.errstate(divide="ignore", invalid="ignore"):
+        return np.asarray(altered / full if compare == "ratio" else altered - full)
+
+
+def check_ratio(compare: str, measures: tuple[tuple[str, Hashable], ...], full: Array) -> None:
+    for (name, _), loss in zip(measures, full, strict=True):
+        if compare == "ratio" and loss <= 0:
+            raise ValueError(
+                f"A ratio needs a loss above zero, and {name} is a score or has no error on these "
+                "rows. Use compare='difference'."
+            )

@@ -1,0 +1,286 @@
+"""Friedman's H: the share of a joint effect that separate effects cannot explain.
+
+J. Friedman and B. Popescu (2008), "Predictive learning via rule ensembles", section 8.1.
+"""
+
+from __future__ import annotations
+
+import itertools
+from collections.abc import Callable, Hashable
+from dataclasses import dataclass, field
+from functools import partial
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from xaikit.core.checks import Array, check_option
+from xaikit.core.evaluator import Evaluator, batches
+from xaikit.core.explainer import Explainer
+from xaikit.core.randomness import generator, resolve_seed
+from xaikit.core.result import PER_OUTPUT, Result, typed_values
+from xaikit.core.schema import Schema
+from xaikit.local.background import as_keys
+from xaikit.local.ceteris_paribus import profile_predictions
+from xaikit.overall.sampling import (
+    CHUNK_CELLS,
+    Sample,
+    check_max_rows,
+    check_size,
+    population,
+    rows_note,
+)
+from xaikit.overall.swaps import predict_pairs, route_of
+from xaikit.overall.terms import Term, recorded_terms, resolve_pair
+from xaikit.plots.intervals import plot_intervals
+from xaikit.plots.style import Z95, distinct_names
+
+MEASURES = {
+    "h": "Friedman's H",
+    "h2": "H², the share of variance due to interaction",
+    "strength": "root mean square of the interaction",
+}
+
+
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class InteractionStrength(Result):
+    """Friedman's H for features against the rest, or for pairs."""
+
+    #: One name for a feature against the rest, or two for a pair.
+    terms: tuple[tuple[Hashable, ...], ...]
+    #: Terms × 3 × outputs: H, H², and the interaction's root mean square; and their errors.
+    estimates: Array = field(metadata=PER_OUTPUT)
+    errors: Array = field(metadata=PER_OUTPUT)
+    n_used: int
+    n_rows: int
+
+    title = "Interaction strength"
+
+    def to_frame(self) -> pd.DataFrame:
+        """``other`` is None against the rest. ``stderr`` is that of ``h``.
+
+        ``strength`` is in the prediction's units. Unlike H, it is small where both effects are.
+        """
+        keys = {
+            "feature": typed_values([term[0] for term in self.terms]),
+            "other": typed_values([term[1] if len(term) > 1 else None for term in self.terms]),
+        }
+        h, h2, strength = self.estimates.swapaxes(0, 1)
+        errors = self.errors.swapaxes(0, 1)
+        numbers = {"h": h, "h2": h2, "stderr": errors[0], "h2_stderr": errors[1]}
+        return self._tidy(keys, numbers | {"strength": strength, "strength_stderr": errors[2]})
+
+    def plot(
+        self, *others: InteractionStrength, kind: str = "h", max_features: int = 15, ax: Any = None
+    ) -> Any:
+        """Bars of ``"h"``, ``"h2"`` or ``"strength"`` with 95% intervals; returns the axes."""
+        if not all(isinstance(other, InteractionStrength) for other in others):
+            raise TypeError("Only other interaction strengths go beside these. Use kind=.")
+        check_option("kind", kind, MEASURES)
+        results, tables = [self, *others], []
+        models = distinct_names([(r.subject.model,) for r in results])
+        several = len({output for r in results for output in r.outputs}) > 1
+        for result, model in zip(results, models, strict=True):
+            frame = result.to_frame()
+            reach = Z95 * frame["stderr" if kind == "h" else f"{kind}_stderr"]
+            series = [", ".join([model] * bool(others) + [str(o)] * several) for o in frame.output]
+            labels = [" × ".join(map(str, term)) for term in result.terms] * len(result.outputs)
+            columns = {
+                "label": labels,
+                "series": series,
+                "size": frame[kind],
+                "panel": MEASURES[kind],
+            }
+            limits = {"lower": (frame[kind] - reach).clip(lower=0), "upper": frame[kind] + reach}
+            tables.append(pd.DataFrame(columns | limits))
+        what = "of pairs" if len(self.terms[0]) > 1 else "with all other features"
+        title = f"{self.title} {what}: {', '.join(models)}\n{self.subject.describe()}; "
+        title += rows_note(self.n_used, self.n_rows)
+        table = pd.concat(tables, ignore_index=True)
+        return plot_intervals(table, title=title, limit=max_features, ax=ax)
+
+    def _heading(self) -> list[str]:
+        return [*super()._heading(), f"From {rows_note(self.n_used, self.n_rows)}"]
+
+    def _display(self) -> pd.DataFrame:
+        frame = super()._display().drop(columns=["h2_stderr", "strength_stderr"])
+        return frame.fillna({"other": "the rest"}).sort_values("h", ascending=False, kind="stable")
+
+
+def interaction_strength(
+    ex: Explainer,
+    *,
+    features: Any = None,
+    pairs: Any = False,
+    max_rows: int | None = 300,
+    draws: Any = None,
+    random_state: Any = None,
+    n_jobs: int | None = None,
+) -> InteractionStrength:
+    """Friedman's H, from centred partial dependences (PD) at the data's own rows.
+
+    For a pair, H² = Σ (PD_jk − PD_j − PD_k)² / Σ PD_jk². For a feature against the rest, k is
+    all other features, and PD_jk is the prediction itself. H is zero without interaction, and can
+    pass one. The standard error is that of sampling the rows, in both of their roles.
+
+    Parameters
+    ----------
+    ex
+        The explainer. Its sample weights weigh the rows.
+    features
+        One feature or a list; by default all.
+    pairs
+        False measures each feature against the rest. True measures every pair of ``features``,
+        a feature's name pairs it with each of them, and a list of tuples names the pairs.
+    max_rows
+        Use a sample of this many rows; None uses all. The cost grows with its square.
+    draws
+        Evaluate H at the rows in these positions, averaging each PD over all rows, as iml does.
+    random_state, n_jobs
+        The seed of the sample, and the number of joblib workers.
+
+    Examples
+    --------
+    >>> import pandas as pd, xaikit as xk
+    >>> X = pd.DataFrame({"u": [-1, -1, 1, 1], "w": [-1, 1, -1, 1]})
+    >>> ex = xk.Explainer(lambda d: 3.0 * d.u + 4.0 * d.u * d.w, X)
+    >>> xk.interaction_strength(ex, pairs=True).to_frame()[["feature", "other", "h", "h2"]]
+      feature other    h    h2
+    0       u     w  0.8  0.64
+    """
+    run = Evaluator(ex)
+    terms = _terms(run.schema, features, pairs)
+    max_rows, seed = check_max_rows(max_rows), resolve_seed(random_state)
+    everything = population(ex)
+    points = rows = everything.draw(max_rows, generator(seed))
+    if draws is not None:
+        points, rows = population(ex, draws), everything
+    data = ex.data.values[points.positions]
+    singles = [(j,) for j in dict.fromkeys(j for term in terms for j in term)]
+    paired = terms if len(terms[0]) == 2 else []
+    expected = len(rows) * sum(len(_distinct(data, term)[0]) for term in singles + paired)
+    check_size(expected, "Lower max_rows, or name fewer features or pairs.")
+
+    work = partial(_against_the_rest, points, rows)
+    if paired:
+        alone = run.map(partial(_dependence, points, rows), singles, n_jobs=n_jobs)
+        work = partial(_of_pair, dict(zip(singles, alone, strict=True)), points, rows)
+    found = np.array(list(run.map(work, terms, n_jobs=n_jobs, model_rows=expected)))
+    named = recorded_terms(run.schema, terms)
+    arguments = {
+        "features": None if paired else named,
+        "pairs": named if paired else False,
+        "max_rows": max_rows,
+        "draws": None if draws is None else np.array(draws),
+    }
+    return InteractionStrength(
+        subject=run.subject,
+        provenance=run.provenance(
+            "interaction_strength", "Friedman's H", arguments, seed=seed, route=route_of(run)
+        ),
+        terms=tuple(tuple(run.schema.names[j] for j in term) for term in terms),
+        estimates=found[:, 0],
+        errors=found[:, 1],
+        n_used=len(points),
+        n_rows=len(everything),
+    )
+
+
+def _of_pair(
+    alone: dict[Term, Array], points: Sample, rows: Sample, run: Evaluator, pair: Term
+) -> Array:
+    joint = _dependence(points, rows, run, pair)
+    return _h(joint, alone[pair[:1]] + alone[pair[1:]], points, run.ex.precision)
+
+
+def _against_the_rest(points: Sample, rows: Sample, run: Evaluator, term: Term) -> Array:
+    """PD_j holds a point's value of j over the rows; PD_rest gives the point each row's value."""
+    data = run.ex.data.values
+    values, of_row = _distinct(data[rows.positions], term)
+    own_values, of_point = _distinct(data[points.positions], term)
+    # Replicates × values: how often each value occurs.
+    shares = np.array([np.bincount(of_row, w) / w.sum() for w in rows.replicate_weights()])
+    grid = values if points is rows else np.vstack([values, own_values])
+    own = of_point + (0 if points is rows else len(values))
+    totals, rest, predictions = np.zeros(1), [], []
+    for part in _parts(run, len(points), len(grid)):
+        curves = _predict_at(run, term, grid)(data[points.positions[part]])
+        rest.append(np.tensordot(shares, curves[:, : len(values)], (1, 1)))
+        predictions.append(curves[np.arange(len(curves)), own[part]])
+        if points is rows:  # then one table of predictions serves both
+            totals = totals + rows.totals(curves, part)
+    if points is rows:
+        alone = (totals / rows.total_weight[:, None, None])[:, of_point]
+    else:
+        alone = _dependence(points, rows, run, term)
+    separate = alone + np.concatenate(rest, axis=1)
+    return _h(np.concatenate(predictions)[None], separate, points, run.ex.precision)
+
+
+def _dependence(points: Sample, rows: Sample, run: Evaluator, term: Term) -> Array:
+    """Replicates × points × outputs: the partial dependence at each point's own values."""
+    data = run.ex.data.values
+    values, of_point = _distinct(data[points.positions], term)
+    predict, totals = _predict_at(run, term, values), np.zeros(1)
+    for part in _parts(run, len(rows), len(values)):
+        totals = totals + rows.totals(predict(data[rows.positions[part]]), part)
+    return np.asarray((totals / rows.total_weight[:, None, None])[:, of_point])
+
+
+def _h(joint: Array, separate: Array, points: Sample, precision: float) -> Array:
+    """H, H² and the interaction's size, and then their standard errors: 2 × 3 × outputs."""
+    weights = points.replicate_weights()[..., None]
+    weights = weights / weights.sum(axis=1, keepdims=True)
+
+    def variance(values: Array) -> Array:
+        centred = values - (weights * values).sum(axis=1, keepdims=True)
+        return np.asarray((weights * centred**2).sum(axis=1))
+
+    interaction, total = variance(joint - separate), variance(joint)
+    # Rounding alone must not give two features without any effect a large H.
+    noise = (max(precision, 1e-14) * np.abs(joint[0]).max(axis=0)) ** 2
+    real = (interaction > noise) & (total > noise)
+    h2 = np.where(real, interaction / np.where(real, total, 1), 0)
+    replicates = np.stack([np.sqrt(h2), h2, np.sqrt(interaction * (interaction > noise))], axis=1)
+    return np.array([replicates[0], points.stderr(replicates)])
+
+
+def _distinct(rows: Array, term: Term) -> tuple[Array, Array]:
+    """The distinct values that rows have in a term's columns, and which of them each row has."""
+    cells = rows[:, term]
+    _, first, which = np.unique(as_keys(cells), return_index=True, return_inverse=True)
+    order = np.lexsort(cells[first].T[::-1])
+    return cells[first[order]], np.argsort(order)[which]
+
+
+def _predict_at(run: Evaluator, term: Term, values: Array) -> Callable[[Array], Array]:
+    """A function from rows to rows × values × outputs."""
+    if len(term) == 1:
+        return lambda rows: profile_predictions(run, rows, {term[0]: values[:, 0]}, 1)
+    return lambda rows: predict_pairs(run, rows, term, values)
+
+
+def _parts(run: Evaluator, n_rows: int, n_values: int) -> list[slice]:
+    return batches(n_rows, max(1, CHUNK_CELLS // (n_values * len(run.ex.outputs))))
+
+
+def _terms(schema: Schema, features: Any, pairs: Any) -> list[Term]:
+    columns = schema.positions(features)
+    if pairs is None or pairs is False:
+        return [(j,) for j in columns]
+    terms: list[Term]
+    if pairs is True:
+        terms = list(itertools.combinations(columns, 2))
+    elif not pd.api.types.is_list_like(pairs) or (
+        isinstance(pairs, tuple) and pairs in schema.names
+    ):
+        j = schema.position(pairs)
+        terms = [(j, other) for other in columns if other != j]
+    elif features is not None:
+        raise ValueError("Name either features, with pairs=True, or the pairs themselves.")
+    else:
+        one = isinstance(pairs, tuple) and not any(isinstance(p, tuple | list) for p in pairs)
+        terms = list(dict.fromkeys(resolve_pair(schema, p) for p in ([pairs] if one else pairs)))
+    if not terms:
+        raise ValueError("There is no pair to measure. Name at least two features.")
+    return terms
