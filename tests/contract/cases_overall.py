@@ -1,3 +1,8 @@
+from dataclasses import replace
+
+import numpy as np
+from scipy.special import expit
+
 import xaikit as xk
 from tests.contract.method import Method
 
@@ -17,6 +22,41 @@ def on_a_pair(function):
     return call
 
 
+def straight_line(X, y):
+    """Least squares on the first column, for any container and any number of targets."""
+
+    def design(table):
+        return np.vander(np.asarray(table)[:, 0].astype(float), 2)
+
+    coefficients = np.linalg.lstsq(design(X), np.asarray(y, float))[0]
+    return lambda table: design(table) @ coefficients
+
+
+def refitting(function):
+    def call(ex, **options):
+        xk.Evaluator(ex)
+        return function(ex, train=(ex.X, ex.y), fit=straight_line, **options)
+
+    return call
+
+
+def confused(ex, **options):
+    """The suite's model predicts numbers, so read it as the log-odds of a large one."""
+    xk.Evaluator(ex)
+    y = np.where(ex.y.iloc[:, 0] > ex.y.iloc[:, 0].median(), "prediction", "small")
+    X = ex.schema.decode(ex.data.values)
+    classifier = xk.Explainer(
+        lambda d: expit(np.asarray(ex.model(d), float) - 2),
+        X,
+        y,
+        classes=["small", "prediction"],
+        label=ex.label,
+        batch_size=ex.batch_size,
+    )
+    classifier.fingerprint = ex.fingerprint
+    return xk.most_confused(classifier, n=2, **options)
+
+
 METHODS = [
     whole("partial_dependence", xk.partial_dependence, grid=5, max_rows=12),
     whole("partial_dependence-pair", on_a_pair(xk.partial_dependence), grid=4, center=True),
@@ -26,4 +66,10 @@ METHODS = [
     whole("observed_effects", xk.observed_effects, parallel=False, grid=4),
     whole("permutation_importance", xk.permutation_importance, repeats=3, max_rows=30),
     whole("interaction_strength", xk.interaction_strength, max_rows=10),
+    whole("drop_column_importance", refitting(xk.drop_column_importance)),
+    whole("influential_rows", refitting(xk.influential_rows), candidates=4, max_rows=20),
+    whole("feature_associations", xk.feature_associations, parallel=False, max_rows=30),
+    whole("surrogate_tree", xk.surrogate_tree, parallel=False, max_depth=2),
+    whole("performance", xk.performance, seeded=False, parallel=False),
+    replace(whole("most_confused", confused, seeded=False, parallel=False), several_outputs=False),
 ]

@@ -86,13 +86,18 @@ class Losses:
     #: The ``loss`` argument that gives these.
     recorded: Any
 
-    def of(self, positions: Array, weights: Array | None, scores: Array) -> Array:
-        """Versions × measures, for ``scores`` that are versions × rows × outputs."""
+    def of(
+        self, positions: Array, weights: Array | None, scores: Array, strict: bool = True
+    ) -> Array:
+        """Versions × measures, for ``scores`` that are versions × rows × outputs.
+
+        An undefined loss is an error if ``strict``, and otherwise NaN.
+        """
         y = self.targets[positions]
         losses = np.array(
             [[float(f(y[:, k], p[:, k], weights)) for f, k in self.functions] for p in scores]
         )
-        for m in np.flatnonzero(~np.isfinite(losses).all(axis=0)):
+        for m in np.flatnonzero(~np.isfinite(losses).all(axis=0) & strict):
             raise ValueError(
                 f"The loss {self.measures[m][0]} is undefined on these {len(y):,} rows. If they "
                 "hold only one class, use more (max_rows=None), or another loss such as log_loss."

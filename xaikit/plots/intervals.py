@@ -4,6 +4,7 @@ The table has ``label``, ``series``, ``size``, ``lower``, ``upper`` and ``panel`
 the axis.
 """
 
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -14,9 +15,18 @@ from xaikit.plots.curves import finish_panels
 
 
 def plot_intervals(
-    table: pd.DataFrame, *, title: str, limit: int, origin: float = 0.0, ax: Any = None
+    table: pd.DataFrame,
+    *,
+    title: str,
+    limit: int,
+    origin: float = 0.0,
+    marks: Mapping[str, Sequence[float]] | None = None,
+    ax: Any = None,
 ) -> Any:
-    """The ``limit`` largest, in the first panel's order; returns one axes, or else the figure."""
+    """The ``limit`` largest, in the first panel's order; returns one axes, or else the figure.
+
+    ``marks`` gives, by series, the sizes that refitting reaches by chance.
+    """
     style.check_limit(limit)
     table = table.assign(label=table.label.map(str), reach=(table["size"] - origin).abs())
     panels, series = list(table.panel.unique()), list(table.series.unique())
@@ -38,6 +48,9 @@ def plot_intervals(
             own.hlines(y, lines.lower, lines.upper, color=style.INK, lw=1.1)
             if len(lines) and len(series) > 1:
                 entries[name] = bars
+            for mark in (marks or {}).get(name, ()):
+                colour = style.colour(i) if len(series) > 1 else style.INK
+                entries["noise of refitting"] = own.axvline(mark, color=colour, ls="--", lw=1.2)
         own.axvline(origin, color=style.GREY, lw=0.8)
         style.label_rows(own, list(labels))
         lines = table[table.panel == panel]

@@ -1,32 +1,51 @@
-"""A symmetric matrix of features as a heat map, with its diagonal set apart."""
+"""A square table of shares between 0 and 1, as a heat map."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
 from xaikit.plots import style
 
+#: Larger tables have no room for numbers in their cells.
+MAX_WRITTEN = 16
 
-def plot_matrix(cells: pd.DataFrame, *, signed: bool, title: str, axis: str, ax: Any = None) -> Any:
-    """Only the pairs are coloured, since the main effects would drown them."""
-    n, values = len(cells), cells.to_numpy()
-    ax = style.new_axes(ax, 4.2 + 0.62 * n, 2.8 + 0.42 * n)
-    pairs = np.ma.masked_array(values, np.eye(n, dtype=bool))
-    top = max(np.abs(pairs.filled(0)).max(), 1e-9 * np.abs(values).max()) or 1.0
-    colours = style.gradient(*[style.DOWN] * signed, "white", style.UP).with_extremes(bad="#E4E4E4")
-    image = ax.imshow(pairs, cmap=colours, vmin=-top * signed, vmax=top, aspect="auto")
-    for (i, j), value in np.ndenumerate(values):
-        if i == j or abs(value) > top / 50:
-            ink = "white" if i != j and abs(value) > 0.75 * top else style.INK
-            note = style.number(value, digits=2)
-            ax.text(j, i, note, ha="center", va="center", fontsize=7.5, color=ink)
-    names = [style.text(name, 24) for name in cells.index]
-    ax.set_xticks(range(n), names, rotation=40, ha="right", rotation_mode="anchor")
-    ax.set_yticks(range(n), names)
+
+def plot_matrix(
+    shares: Any,
+    names: Sequence[Any],
+    *,
+    title: str,
+    scale: str,
+    boxes: Sequence[tuple[int, int]] = (),
+    ax: Any = None,
+) -> Any:
+    """``boxes`` outline the blocks between these first and last positions; returns the axes."""
+    side = 3.2 + 0.3 * len(names)
+    ax = style.new_axes(ax, side + 1.2, side)
+    image = draw_matrix(
+        ax, shares, names, [[f"{s:.2f}".lstrip("0") for s in row] for row in shares]
+    )
+    for first, last in boxes:
+        low, high = first - 0.5, last + 0.5
+        corners = [low, high, high, low, low], [low, low, high, high, low]
+        ax.plot(*corners, color=style.UP, lw=2.2, clip_on=False)
+    ax.figure.colorbar(image, ax=ax, shrink=0.8).set_label(scale, fontsize=9)
+    return style.finish(ax, title)
+
+
+def draw_matrix(ax: Any, shares: Any, names: Sequence[Any], cells: Any) -> Any:
+    """Colour by ``shares``, and write the text of ``cells``."""
+    image = ax.imshow(shares, cmap="Blues", vmin=0, vmax=1)
+    labels = [style.text(name, 24, 1) for name in names]
+    slanted = {"rotation": 45, "ha": "right", "rotation_mode": "anchor"}
+    crowded = sum(map(len, labels)) > 30
+    ax.set_xticks(range(len(names)), labels, **(slanted if crowded else {}))
+    ax.set_yticks(range(len(names)), labels)
     ax.tick_params(length=0)
     ax.spines[:].set_visible(False)
-    ax.figure.colorbar(image, ax=ax, label=style.text(axis, 45)).outline.set_visible(False)
-    return style.finish(
-        ax, title, "main effects on the diagonal; half of each pair's on either side"
-    )
+    for i, j in np.ndindex(shares.shape) if len(names) <= MAX_WRITTEN else ():
+        colour = "white" if shares[i, j] > 0.55 else style.INK
+        size = 10 if len(names) < 6 else 7
+        ax.text(j, i, cells[i][j], ha="center", va="center", fontsize=size, color=colour)
+    return image

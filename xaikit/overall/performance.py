@@ -1,0 +1,315 @@
+"""How well the model predicts the explainer's data."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Hashable
+from dataclasses import dataclass, field
+from functools import cached_property
+from numbers import Real
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from xaikit.core.checks import Array, check_option, check_positive
+from xaikit.core.evaluator import Evaluator
+from xaikit.core.explainer import Explainer
+from xaikit.core.result import PER_OUTPUT, Result, label_index, typed_values
+from xaikit.overall import measures as scoring
+from xaikit.overall import thresholds as curves
+from xaikit.overall.losses import has_margin, is_multiclass, observed_targets
+from xaikit.overall.sampling import population
+from xaikit.plots import performance as drawing
+from xaikit.plots.style import distinct_names
+
+
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class Performance(Result):
+    """Targets beside predictions, and the measures and curves that follow from them.
+
+    Standard errors treat the rows as a sample of new data.
+    """
+
+    labels: pd.Index
+    #: Rows × outputs. For a class, ``observed`` is 1 or 0.
+    observed: Array = field(metadata=PER_OUTPUT)
+    predicted: Array = field(metadata=PER_OUTPUT)
+    weights: Array | None = None
+    #: For a classifier, rows × outputs: whether the row is predicted to have the class.
+    called: Array | None = field(default=None, metadata=PER_OUTPUT)
+    #: None where each row is called its likeliest class.
+    threshold: float | None = None
+    beta: float = 1.0
+    classes: tuple[Hashable, ...] | None = None
+
+    title = "Performance"
+
+    @property
+    def measures(self) -> pd.Series:
+        """The measures by name: of the one output, or of all classes together."""
+        if not self._joint:
+            self._single(self.observed, "measures")
+        found = self._scorer(None if self._joint else 0)(slice(None))
+        return pd.Series(found, name=self.subject.model)
+
+    @property
+    def residuals(self) -> pd.Series:
+        """Observed minus predicted, by row."""
+        self._needs_response("residuals")
+        values = self._single(self.observed - self.predicted, "residuals")
+        return pd.Series(values, self.labels.rename("row"), name="residual")
+
+    def to_frame(self) -> pd.DataFrame:
+        """``measure, value, stderr``. Lines for all classes together have no output."""
+        return self._table.copy()
+
+    def thresholds(self) -> pd.DataFrame:
+        """The ROC, precision-recall, lift and F-beta curves, with a line for each threshold.
+
+        Rows that score at least ``threshold`` are called positive; ``share`` is their part of all.
+        """
+        return curves.threshold_table(*self._one_class("thresholds()"), self.beta)
+
+    def partial_auc(self, *, fpr: Any = None, tpr: Any = None, standardize: bool = False) -> float:
+        """The area of the ROC curve over a range ``(low, high)`` of either rate.
+
+        ``standardize`` rescales it so that chance is 0.5 and perfection 1 (McClish 1989).
+        """
+        return curves.partial_auc(self.thresholds(), fpr, tpr, standardize)
+
+    def threshold_for(self, *, fpr: Any = None, precision: Any = None, recall: Any = None) -> float:
+        """The threshold with the most recall at no more than ``fpr``, or at least ``precision``.
+
+        For ``recall``, the one that reaches it with the fewest false positives. Rows that score
+        at least this much are called positive; infinity means that none can be.
+        """
+        limits = {"fpr": fpr, "precision": precision, "recall": recall}
+        return float(curves.operating_point(self.thresholds(), limits).threshold)
+
+    def calibration(self, bins: int = 10) -> pd.DataFrame:
+        """The mean probability and the observed share, with its 95% interval, by quantile bin."""
+        self._needs_response("calibration()")
+        return curves.calibration_table(*self._one_class("calibration()"), bins)
+
+    def confusion_matrix(self) -> pd.DataFrame:
+        """Rows (or their weight) by actual and predicted class."""
+        if self.called is None:
+            raise _not_for_regression("confusion_matrix()")
+        actual, called, names = cells_of(self.observed, self.called, self.outputs, self.classes)
+        table = scoring.confusion(actual, called, self.weights, len(names))
+        table = table.astype(int) if self.weights is None else table
+        return pd.DataFrame(table, label_index(names, "actual"), label_index(names, "predicted"))
+
+    def plot(
+        self,
+        *others: Performance,
+        kind: Any = None,
+        fpr: Any = None,
+        tpr: Any = None,
+        ax: Any = None,
+    ) -> Any:
+        """Draw this model's errors, and those of ``others`` in the same panels.
+
+        For a classifier ``kind`` is ``"roc"`` (the default), ``"precision_recall"``, ``"lift"``,
+        ``"gain"``, ``"f_beta"``, ``"calibration"`` or ``"confusion"``. For any model it is
+        ``"residuals"`` (against predictions; the default in regression), ``"observed"``,
+        ``"histogram"`` or ``"exceedance"`` (the share of absolute residuals above each size).
+        A list or ``"all"`` gives several panels and returns the figure; one panel returns the
+        axes. ``fpr`` or ``tpr`` shades a range of the ROC curve and gives its partial area.
+        """
+        if not all(isinstance(other, Performance) for other in others):
+            raise TypeError("Only other performances go beside this. Name the plot with kind=.")
+        results = [self, *others]
+        models = distinct_names([(r.subject.model,) for r in results])
+        several = len({output for r in results for output in r.outputs}) > 1
+        parts = {
+            ", ".join([model] * bool(others) + [str(output)] * several): result.select(output)
+            for result, model in zip(results, models, strict=True)
+            for output in result.outputs
+        }
+        panels = []
+        for name in self._kinds(kind):
+            if name != "confusion":
+                panels.append((name, {s: p._drawn(name, fpr, tpr) for s, p in parts.items()}))
+                continue
+            for result, model in zip(results, models, strict=True):
+                whole = result._joint or len(result.outputs) == 1
+                for part in [result] if whole else map(result.select, result.outputs):
+                    panels.append((name, {model * bool(others): part.confusion_matrix()}))
+        title = f"{', '.join(models)}: {self.subject.describe()}"
+        return drawing.plot_performance(
+            panels, title=title, beta=self.beta, fpr=fpr, tpr=tpr, ax=ax
+        )
+
+    def _kinds(self, kind: Any) -> list[str]:
+        own = drawing.FOR_RESIDUALS if self.called is None else drawing.FOR_CLASSES
+        if kind is None:
+            return [own[0]]
+        if isinstance(kind, str) and kind == "all":
+            margin = self.subject.scale == "link"
+            return [
+                name for name in own if name != "gain" and not (margin and name == "calibration")
+            ]
+        kinds = list(kind) if isinstance(kind, list | tuple) and kind else [kind]
+        for name in kinds:
+            check_option("kind", name, (*drawing.FOR_CLASSES, *drawing.FOR_RESIDUALS, "all"))
+        return kinds
+
+    def _drawn(self, kind: str, fpr: Any, tpr: Any) -> pd.DataFrame:
+        """One output's table for a plot, with any figure for its legend in ``attrs``."""
+        if kind in drawing.FOR_RESIDUALS:
+            columns = {"observed": self.observed[:, 0], "predicted": self.predicted[:, 0]}
+            weights = 1.0 if self.weights is None else self.weights
+            return pd.DataFrame(columns).assign(residual=self.residuals.to_numpy(), weight=weights)
+        table = self.calibration() if kind == "calibration" else self.thresholds()
+        if kind == "roc":
+            table.attrs["note"] = f"AUC {curves.partial_auc(table, (0, 1), None, False):.3f}"
+            if fpr is not None or tpr is not None:
+                table.attrs["note"] += f", partial {curves.partial_auc(table, fpr, tpr, False):.3f}"
+        elif kind == "precision_recall":
+            table.attrs["note"] = f"AP {(table.tpr.diff() * table.precision).sum():.3f}"
+        return table
+
+    @property
+    def _joint(self) -> bool:
+        return self.classes is not None and len(self.outputs) == len(self.classes) > 2
+
+    def _scorer(self, k: int | None) -> Callable[[Any], scoring.Measures]:
+        """The measures of one output, or of all classes, as a function of the rows to use."""
+        margin = self.subject.scale == "link"
+
+        def measures(at: Any) -> scoring.Measures:
+            w = None if self.weights is None else self.weights[at]
+            if k is None:
+                return scoring.joint_measures(self.observed[at], self.predicted[at], w, margin)
+            y, p = self.observed[at, k], self.predicted[at, k]
+            if self.called is None:
+                return scoring.regression_measures(y, p, w)
+            return scoring.class_measures(y, p, self.called[at, k], w, self.beta, margin)
+
+        return measures
+
+    @cached_property
+    def _table(self) -> pd.DataFrame:
+        lines, outputs = [], []
+        counts = self.observed.sum(axis=0)
+        rarest = (
+            None if self.called is None else int(min(counts.min(), len(self.labels) - counts.max()))
+        )
+        for k in [None] * self._joint + list(range(len(self.outputs))):
+            scorer = self._scorer(k)
+            found, errors = (
+                scorer(slice(None)),
+                scoring.standard_errors(scorer, len(self.labels), rarest),
+            )
+            lines += zip(found, found.values(), errors, strict=True)
+            outputs += [None if k is None else self.outputs[k]] * len(found)
+        frame = pd.DataFrame(lines, columns=["measure", "value", "stderr"])
+        return frame.assign(model=self.subject.model, output=typed_values(outputs))
+
+    def _one_class(self, what: str) -> tuple[Array, Array, Array | None]:
+        if self.called is None:
+            raise _not_for_regression(what)
+        return self._single(self.observed, what), self.predicted[:, 0], self.weights
+
+    def _needs_response(self, what: str) -> None:
+        if self.subject.scale == "link":
+            raise ValueError(f"{what} needs probabilities, and this explainer gives a margin.")
+
+    def _heading(self) -> list[str]:
+        rule = "each row called its likeliest class"
+        if self.threshold is not None:
+            rule = f"rows called positive at {self.threshold:g} or more"
+        return [
+            *super()._heading(),
+            f"On {len(self.labels):,} rows" + f"; {rule}" * (self.called is not None),
+        ]
+
+
+def _not_for_regression(what: str) -> ValueError:
+    return ValueError(f"{what} is for classifiers, and this model predicts numbers.")
+
+
+def cells_of(
+    observed: Array, called: Array, outputs: tuple[Hashable, ...], classes: Any
+) -> tuple[Array, Array, list[Hashable]]:
+    """Each row's actual and predicted class, as positions among the names that are returned."""
+    if classes is not None and len(outputs) == len(classes) > 2:
+        return observed.argmax(axis=1), called.argmax(axis=1), list(outputs)
+    if len(outputs) > 1:
+        raise ValueError(
+            f"A confusion matrix needs one target, and there are {len(outputs)}. "
+            f"Choose one with output={outputs[0]!r}."
+        )
+    others = [label for label in classes or () if label != outputs[0]]
+    names = [others[0] if len(others) == 1 else f"not {outputs[0]}", outputs[0]]
+    return observed[:, 0].astype(np.intp), called[:, 0].astype(np.intp), names
+
+
+def performance(ex: Explainer, *, threshold: float | None = None, beta: float = 1.0) -> Performance:
+    """Measures, curves and residuals of the model on the explainer's data.
+
+    Parameters
+    ----------
+    ex
+        An explainer with ``y``. Its sample weights weigh the rows.
+    threshold
+        A row is called positive if its probability is at least this: by default 0.5, or 0 for a
+        margin. When all of several classes are explained, each row is called its likeliest.
+    beta
+        How many times more recall counts than precision in the F-beta score.
+
+    Examples
+    --------
+    >>> import pandas as pd, xaikit as xk
+    >>> X = pd.DataFrame({"p": [0.1, 0.4, 0.35, 0.8]})
+    >>> found = xk.performance(xk.Explainer(lambda d: d.p, X, [0, 0, 1, 1]))
+    >>> float(found.measures["auc"]), found.threshold_for(fpr=0.0)
+    (0.75, 0.8)
+    """
+    run = Evaluator(ex)
+    return judged(run, "performance", threshold, check_positive("beta", beta))
+
+
+def judged(run: Evaluator, needed_by: str, threshold: float | None, beta: float) -> Performance:
+    ex = run.ex
+    observed, rows = observed_targets(ex, needed_by, ranks=True), population(ex)
+    observed, predicted = observed[rows.positions], ex.predictions[rows.positions]
+    arguments = {"threshold": threshold, "beta": beta}
+    called = None
+    if threshold is not None and ex.task != "classification":
+        raise _not_for_regression("threshold=")
+    if is_multiclass(ex):
+        if threshold not in (None, 0.5):
+            raise ValueError(
+                "With several classes each row is called its likeliest. To set a threshold, "
+                f"explain one class: Explainer(..., output={ex.outputs[0]!r})."
+            )
+        threshold, called = None, np.equal.outer(predicted.argmax(axis=1), range(len(ex.outputs)))
+    elif ex.task == "classification":
+        threshold = _checked(threshold, has_margin(ex))
+        called = predicted >= threshold
+    return Performance(
+        subject=run.subject,
+        provenance=run.provenance("performance", "measures of fit", arguments),
+        labels=ex.data.labels[rows.positions],
+        observed=observed,
+        predicted=predicted,
+        weights=None if ex.sample_weight is None else rows.weights,
+        called=called,
+        threshold=threshold,
+        beta=beta,
+        classes=ex.classes,
+    )
+
+
+def _checked(threshold: Any, margin: bool) -> float:
+    if threshold is None:
+        return 0.0 if margin else 0.5
+    value = float(threshold) if isinstance(threshold, Real) else math.nan
+    if math.isnan(value) or not (margin or 0 <= value <= 1 or value == math.inf):
+        raise ValueError(
+            f"threshold must be a {'number' if margin else 'probability'}, not {threshold!r}."
+        )
+    return value
