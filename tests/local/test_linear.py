@@ -113,6 +113,11 @@ def test_scikit_learn_models(model, y, method):
     assert_exact(ex, predict)
 
 
+def test_a_table_of_floats():
+    model = lm.Ridge().fit(N, TARGETS["pair"])
+    assert_exact(xk.Explainer(model, N.astype(float)), model.predict)
+
+
 def test_one_named_class():
     model = lm.LogisticRegression().fit(N, TARGETS["two"]).sparsify()
     ex = xk.Explainer(model, N, scale="link", output=0)
@@ -141,9 +146,10 @@ def test_booleans_float32_and_labels_that_are_numbers():
     assert_exact(xk.Explainer(model, N.astype("float32")), model.predict, tolerance=1e-5)
 
 
-def test_a_constant_column_gets_exactly_nothing():
-    model = lm.Ridge().fit(N, Y)
-    answer = closed_form(xk.Explainer(model, N.assign(share=0.1)), N.assign(share=0.1), 9)
+@pytest.mark.parametrize("background", [None, 9])
+def test_a_constant_column_gets_exactly_nothing(background):
+    table = N[:77].astype(float).assign(share=0.1)
+    answer = closed_form(xk.Explainer(lm.Ridge().fit(N, Y), table), table, background)
     assert not answer.phi[:, 1].any()
     assert not answer.stderr[:, 1].any()
 
@@ -248,9 +254,10 @@ def test_refusing_another_model_runs_none_of_its_steps():
 @pytest.mark.parametrize("where", ["rows", "background"])
 def test_a_missing_value_gets_the_models_own_error(where):
     holed = X.assign(size=np.where(np.arange(80) == 1, np.nan, X["size"]))
-    for model in (lm.Ridge().fit(N, Y), make_pipeline(both(), lm.Ridge()).fit(X, Y)):
+    bare, piped = lm.Ridge().fit(N, Y), make_pipeline(both(), lm.Ridge()).fit(X, Y)
+    for model, table in ((bare, N), (bare, N.astype(float)), (piped, X)):
         with pytest.raises(ValueError, match="contains NaN"):
-            closed_form(xk.Explainer(model, X), **{"rows": X, "background": X, where: holed})
+            closed_form(xk.Explainer(model, table), **{"rows": X, "background": X, where: holed})
 
 
 def test_the_standard_error_of_a_sample_is_that_of_enumeration():

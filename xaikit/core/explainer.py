@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import hashlib
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import replace
 from functools import cached_property
@@ -15,6 +14,7 @@ from xaikit.core.adapters import adapt
 from xaikit.core.adapters.estimators import unwrap
 from xaikit.core.checks import Array, check_count, check_option, check_weights, read_only
 from xaikit.core.containers import Container, container_of, to_pandas
+from xaikit.core.fingerprint import fingerprint
 from xaikit.core.model import Model, model_name
 from xaikit.core.outputs import read_y, resolve_outputs, targets
 from xaikit.core.schema import Schema, Table, pick_columns
@@ -188,15 +188,7 @@ class Explainer:
     @cached_property
     def fingerprint(self) -> str:
         """A hash of the data's names and values, of ``y`` and of the weights."""
-        digest = hashlib.sha256(self.data.values.data)
-        for column in self.schema.columns:
-            coding = (getattr(column, "origin", 0), list(getattr(column, "levels", ())))
-            digest.update(str((column.name, coding)).encode())
-        if self.y is not None:
-            digest.update(pd.util.hash_pandas_object(self.y, index=False).to_numpy().tobytes())
-        if self.sample_weight is not None:
-            digest.update(self.sample_weight.tobytes())
-        return digest.hexdigest()[:32]
+        return fingerprint(self.data, self.y, self.sample_weight)
 
     def __repr__(self) -> str:
         n_rows, n_columns = self.data.values.shape
@@ -210,6 +202,8 @@ def _encode_for(model: Model, X: Any, columns: list[Hashable] | None) -> Table:
     """The data, in the columns and container that the model was fitted on."""
     if isinstance(X, pd.Series):
         raise ValueError("X must be a table, not a Series. For one feature, pass X.to_frame().")
+    if isinstance(X, np.ndarray) and X.ndim == 1 and X.dtype.names is None:
+        raise ValueError("X has one dimension. For one feature, pass X.reshape(-1, 1).")
     container, frame = container_of(X), to_pandas(X, "X")
     names = model.features or tuple(c for c in columns or () if c not in model.ignored)
     expected = len(model.features) if model.features else model.n_features
@@ -226,4 +220,6 @@ def _encode_for(model: Model, X: Any, columns: list[Hashable] | None) -> Table:
         frame = pick_columns(frame, names, "X")
     table = Table.of(frame)
     container = Container("numpy") if model.takes_array else container
-    return replace(table, schema=replace(table.schema, container=container))
+    used = set(names)
+    reordered = columns is not None and [name for name in columns if name in used] != list(names)
+    return replace(table, schema=replace(table.schema, container=container, reordered=reordered))

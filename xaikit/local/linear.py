@@ -39,6 +39,9 @@ def _mean_terms(request: Request, terms: Terms, reference: Reference) -> tuple[A
     """E t_j(B_j) and its standard error, players × outputs."""
     background, n = reference.table.values, len(reference.weights)
     sampled = reference.fraction < 1
+    if terms.proportional and not sampled:
+        mean = _finite_terms(request, terms, _mean_row(background, reference.weights))[0][0]
+        return mean, np.zeros_like(mean)
     moments = np.zeros((3, len(request.players), len(terms.intercept)))
     # Measured from the first row's terms, a constant term has an exact mean and no error.
     origin = terms.of(background[:1])[0]
@@ -52,6 +55,16 @@ def _mean_terms(request: Request, terms: Terms, reference: Reference) -> tuple[A
         return origin + mean, np.zeros_like(mean)
     spread = np.maximum(second - 2 * mean * first + mean**2 * (reference.weights**2).sum(), 0)
     return origin + mean, np.sqrt((1 - reference.fraction) * n / (n - 1) * spread)
+
+
+def _mean_row(values: Array, weights: Array) -> Array:
+    with np.errstate(invalid="ignore", over="ignore"):
+        mean = weights @ values
+        # A constant column keeps its value exactly, so that it contributes exactly nothing.
+        for j in np.flatnonzero(np.abs(mean - values[0]) <= 1e-9 * np.abs(mean)):
+            if (values[:, j] == values[0, j]).all():
+                mean[j] = values[0, j]
+    return np.asarray(mean[None])
 
 
 def _finite_terms(request: Request, terms: Terms, values: Array) -> tuple[Array, Array]:

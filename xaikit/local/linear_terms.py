@@ -33,6 +33,8 @@ class Terms:
     batch_size: int
     #: The relative rounding error of the model's own predictions.
     precision: float
+    #: Whether each term is a multiple of the encoded value itself.
+    proportional: bool = False
 
 
 def read_terms(run: Evaluator, players: Players) -> Terms:
@@ -45,16 +47,17 @@ def read_terms(run: Evaluator, players: Players) -> Terms:
         )
     final = take_apart(source)[1]  # read before the steps, since refusing it costs nothing
     form = _explained(ex, read_linear(final), final)
-    found, n_outputs = split(ex), len(form.intercept)
+    found = split(ex)
     if found.steps:
         memo = TermMemo(found, form)
         of = partial(_looked_up, memo, run.schema, players.owner[memo.columns], len(players))
-        size = memo.batch_size // n_outputs
+        size = memo.batch_size
     else:
         inputs = partial(as_numbers, run.schema)
         of = partial(_multiplied, inputs, form.weights, players.owner, len(players))
         size = (_CACHE_CELLS if run.schema.all_float else BATCH_CELLS // 8) // form.weights.size
-    return Terms(of, form.intercept, max(1, size), precision(ex, found))
+    proportional = not found.steps and run.schema.all_float
+    return Terms(of, form.intercept, max(1, size), precision(ex, found), proportional)
 
 
 def _statsmodels_terms(run: Evaluator, players: Players) -> Terms:

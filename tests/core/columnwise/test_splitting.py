@@ -90,6 +90,16 @@ def test_passed_categories_keep_levels_that_the_data_lacks(column):
     assert found.schema.columns[3].dtype == X[column].dtype
 
 
+def test_an_imputed_label_is_known_though_the_data_has_no_gaps():
+    X, y = data()
+    X = X[["area"]].astype(object)
+    steps = SimpleImputer(strategy="constant", fill_value="none").set_output(transform="pandas")
+    final = HistGradientBoostingRegressor(categorical_features=["area"], max_iter=2)
+    ex = xk.Explainer(make_pipeline(steps, final).fit(X, y), X)
+    codes = split(ex).transform_column(ex.schema, 0, np.array([np.nan, 0]))
+    assert split(ex).schema.columns[0].values(codes[:, 0]) == ["none", "east"]
+
+
 def test_a_bare_model_is_its_own_last_step():
     X, y = data()
     ex = xk.Explainer(Ridge().fit(X[NUMBERS], y), X)
@@ -167,16 +177,19 @@ def test_stored_zeros_before_xgboost_are_refused():
         split(xk.Explainer(model.fit(X, y), X))
 
 
-def test_arrays_and_many_batches():
-    X = np.random.default_rng(0).integers(0, 700, (900, 30)).astype(float)
-    model = make_pipeline(pp.OneHotEncoder(), Ridge()).fit(X, X[:, 0])
+@pytest.mark.parametrize("sparse", [False, True])
+def test_arrays_and_many_batches(sparse):
+    X = np.random.default_rng(0).integers(0, 700, (900, 12)).astype(float)
+    model = make_pipeline(hot(sparse_output=sparse), Ridge()).fit(X, X[:, 0])
     ex = xk.Explainer(model, X)
     found = split(ex)
-    assert found.batch_size < 300
-    expected = model[0].transform(X)
+    assert found.batch_size < len(X)
+    assert (found.stored_batch_size > len(X)) == sparse
+    expected = dense(model[0].transform(X))
+    np.testing.assert_array_equal(found.transform(ex.schema, X), expected)
     blocks = found.transform_columns(ex.schema, {4: X[:, 4], 7: X[:5, 7]})
-    np.testing.assert_array_equal(blocks[4], expected[:, found.outputs_of(4)].toarray())
-    np.testing.assert_array_equal(blocks[7], expected[:5, found.outputs_of(7)].toarray())
+    np.testing.assert_array_equal(blocks[4], expected[:, found.outputs_of(4)])
+    np.testing.assert_array_equal(blocks[7], expected[:5, found.outputs_of(7)])
 
 
 def test_the_reading_is_kept_but_does_not_keep_the_explainer():

@@ -114,7 +114,7 @@ class TableMemo(Memo):
 
     def __init__(self, split: Split) -> None:
         super().__init__(split)
-        self.batch_size = min(self.batch_size, split.batch_size)
+        self.batch_size = min(self.batch_size, split.stored_batch_size)
         self._buffer = np.empty((0, len(split.owner)))
 
     def clear(self) -> None:
@@ -158,6 +158,8 @@ class TermMemo(Memo):
     def __init__(self, split: Split, form: LinearForm) -> None:
         self.form = form
         super().__init__(split)
+        per_row = len(split.filler) * len(form.intercept)
+        self.batch_size = max(1, min(self.batch_size, MAX_NUMBERS // per_row))
 
     def clear(self) -> None:
         super().clear()

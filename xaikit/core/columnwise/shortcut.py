@@ -24,7 +24,9 @@ ROUTE = "column-wise"
 # Rough costs in nanoseconds. Only their ratios matter.
 _CALL = 3e6  # one call of the steps, however few its rows
 _SLOW_CELL, _FAST_CELL = 120, 8  # a cell through the steps
-_LOOKUP, _ENTRY = 8, 100  # a cell through the memo, and a new entry in it
+_DENSE_CELL = 2  # a cell of their output
+_LOOKUP = 8  # a cell through the memo
+_ENTRY, _STORED_CELL = 70, 30  # a new entry in it, and each of that entry's values
 _SETUP = 4 * _CALL  # reading the steps, filling the memo and checking it
 _TYPICAL_ROW = 1000  # what a row saves, as far as is known before the steps are read
 _N_CHECKED = 32
@@ -77,11 +79,12 @@ class Shortcut:
         values = values[: -(-len(values) // n_batches)]
         saved = self._saved + len(values) * route.saving
         # The data's own values will come again. Any others must already have paid for themselves.
-        whole_data = len(self.ex.data) * (route.row_cost + _ENTRY * len(memo.columns))
+        per_entry = _ENTRY + _STORED_CELL * memo.split.n_nonzero / len(memo.columns)
+        whole_data = len(self.ex.data) * (route.row_cost + per_entry * len(memo.columns))
         earned = whole_data + saved / 2 + _CALL
         allowed = min(self._prospect(route.saving) - _SETUP, earned) - self._spent
-        entries = memo.find(values, allowed / _ENTRY) if allowed >= 0 else values[:0]
-        cost = memo.rows_to_fill * route.row_cost + memo.n_new * _ENTRY
+        entries = memo.find(values, allowed / per_entry) if allowed >= 0 else values[:0]
+        cost = memo.rows_to_fill * route.row_cost + memo.n_new * per_entry
         if cost > allowed:
             memo.clear()
             self._start_at = 2 * self._prospect(_TYPICAL_ROW)
@@ -107,6 +110,7 @@ class _Route:
         self._ex, n_columns = ex, len(ex.features)
         #: What a row costs through the steps, and how much less through the memo.
         self.row_cost = n_columns * _FAST_CELL + len(found.slow) * _SLOW_CELL
+        self.row_cost += 0 if found.sparse else len(found.owner) * _DENSE_CELL
         self.saving = self.row_cost - n_columns * _LOOKUP
         if not found.slow:
             raise UnreadableError("The steps, if there are any, are as fast as looking up.")

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
@@ -46,6 +47,8 @@ class Split:
     filler: Array
     #: For the user's columns that reach ``final`` as labels, how many levels ``schema`` knows.
     n_levels: Mapping[int, int] = field(default_factory=dict)
+    #: About how many cells of a transformed row are not zero.
+    n_nonzero: int = 0
 
     def outputs_of(self, j: int) -> Array:
         """Positions of the transformed columns that depend on the user's column ``j``."""
@@ -82,9 +85,8 @@ class Split:
         at = {j: self.outputs_of(j) for j in codes}
         out = {j: np.empty((len(codes[j]), len(at[j]))) for j in codes}
         for part, matrix in self.stacked(schema, codes):
-            matrix = _dense(matrix)
             for j, block in out.items():
-                block[part] = matrix[: len(block[part]), at[j]]
+                block[part] = _dense(matrix[: len(block[part]), at[j]])
         return out
 
     def transform_column(self, schema: Schema, j: int, codes: Array) -> Array:
@@ -104,16 +106,27 @@ class Split:
         """What the steps themselves return for encoded rows."""
         return _apply(self.steps, schema, values)
 
+    @property
+    def sparse(self) -> bool:
+        return self.schema.container.kind == "sparse"
+
     @cached_property
     def batch_size(self) -> int:
-        """How many transformed rows fit in a batch."""
-        width = max(len(self.owner), len(self.filler))
-        return max(256, min(BATCH_ROWS, BATCH_CELLS // width))
+        """How many dense transformed rows fit in a batch."""
+        return self._fitting(len(self.owner))
+
+    @cached_property
+    def stored_batch_size(self) -> int:
+        """How many fit as the steps give them, which is more if they are sparse."""
+        return self._fitting(2 * self.n_nonzero) if self.sparse else self.batch_size
+
+    def _fitting(self, cells: int) -> int:
+        return max(256, min(BATCH_ROWS, BATCH_CELLS // max(cells, len(self.filler))))
 
     def _filled(self, codes: Mapping[int, Array]) -> Iterator[tuple[slice, Array]]:
         longest = max(map(len, codes.values()), default=0)
-        for start in range(0, longest, self.batch_size):
-            part = slice(start, min(start + self.batch_size, longest))
+        for start in range(0, longest, self.stored_batch_size):
+            part = slice(start, min(start + self.stored_batch_size, longest))
             rows = np.tile(self.filler, (part.stop - start, 1))
             for j, column in codes.items():
                 rows[: len(column[part]), j] = column[part]
@@ -137,7 +150,8 @@ def split(ex: Explainer) -> Split:
 
 def precision(ex: Explainer, found: Split) -> float:
     """The relative rounding error of the coarsest floats on the way through the model."""
-    dtypes = {storage(column.dtype) for column in (*ex.schema.columns, *found.schema.columns)}
+    schemas = [schema for schema in (ex.schema, found.schema) if not schema.all_float]
+    dtypes = {storage(column.dtype) for schema in schemas for column in schema.columns}
     return max([ex.precision, *(float(np.finfo(d).eps) for d in dtypes if d.kind == "f")])
 
 
@@ -160,8 +174,10 @@ def _read(ex: Explainer) -> Split:
         table = _apply(steps, ex.schema, probes)
         schema = _schema_of(table, final)
         found = Split(final, schema, read_only(owner), tuple(steps), frozenset(slow), rows[0])
-        _check_probes(found, table, source)
-        return _with_levels(found, ex.schema)
+        matrix = _encode(schema, table)
+        _check_probes(found, matrix, source)
+        n_nonzero = int((matrix != 0).sum(axis=1).max())
+        return _with_levels(replace(found, n_nonzero=n_nonzero), ex.schema)
     except UnreadableError:
         raise
     except (AttributeError, LookupError, TypeError, ValueError) as error:
@@ -174,14 +190,17 @@ def _with_levels(found: Split, schema: Schema) -> Split:
     labelled = {j for j, column in pairs if column.categorical and not column.boolean}
     n_levels = {j: len(getattr(schema.columns[j], "levels", ())) for j in sorted(labelled)}
     grown = replace(found, n_levels=dict.fromkeys(n_levels, 0)).schema_for(schema)
+    if n_levels:
+        holed = found.filler[None].copy()
+        holed[:, list(n_levels)] = np.nan
+        with suppress(ValueError):  # an imputer makes a level of it; other steps may refuse it
+            grown = grown.encode(found.apply(schema, holed)).schema
     return replace(found, schema=grown, n_levels=n_levels)
 
 
-def _check_probes(found: Split, table: Any, source: Array) -> None:
+def _check_probes(found: Split, matrix: Any, source: Array) -> None:
     """Each output must follow its owner's cells through the shuffle, and no other column's."""
-    matrix = _encode(found.schema, table)
-    sparse = found.schema.container.kind == "sparse"
-    if sparse and "xgboost" in libraries_of(found.final) and not matrix.data.all():
+    if found.sparse and "xgboost" in libraries_of(found.final) and not matrix.data.all():
         raise UnreadableError(
             "The Pipeline's sparse output stores zeros, which XGBoost tells from absent entries."
         )
@@ -226,7 +245,10 @@ def _encode(schema: Schema, table: Any) -> Any:
         return table.tocsr().astype(float, copy=False)
     if isinstance(table, np.ndarray) and schema.all_float:
         return np.asarray(table, dtype=float) if table.dtype.kind != "O" else _unboxed(table)
-    return schema.encode(table).values
+    encoded = schema.encode(table)
+    if encoded.schema is not schema:
+        raise UnreadableError("The Pipeline's steps gave labels that could not be foreseen.")
+    return encoded.values
 
 
 def _unboxed(table: Array) -> Array:
