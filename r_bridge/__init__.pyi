@@ -7,7 +7,14 @@ from .errors import RNotInstalledError as RNotInstalledError
 from .errors import RPackageError as RPackageError
 from .errors import RWarning as RWarning
 from .errors import WorkerDiedError as WorkerDiedError
+from .in_r import r_script as r_script
 from .installation import install as install
 from .installation import is_installed as is_installed
+from .models import RModel as RModel
 from .report import status as status
 from .session import shutdown as shutdown
+from .sources import dataset as dataset
+from .sources import fit as fit
+from .sources import from_rpy2 as from_rpy2
+from .sources import read_rds as read_rds
+from .sources import read_rds_table as read_rds_table

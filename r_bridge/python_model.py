@@ -1,13 +1,16 @@
-"""An explainer's model as the functions in ``R/frames.R`` take it: a layout and a callback."""
+"""An explainer's model as the functions in ``R/frames.R`` take it: a layout and a predictor."""
 
 from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
+from r_bridge.models import Scorer, Stored
+from r_bridge.tables import r_labels, recipe
 from xaikit.core.checks import Array
 from xaikit.core.columns import Column
 from xaikit.core.evaluator import Evaluator
+from xaikit.core.explainer import Explainer
 
 
 def model_for_r(
@@ -20,7 +23,8 @@ def model_for_r(
 ) -> dict[str, Any]:
     """One output of the model. R sees only ``columns``; the others keep the values in ``held``.
 
-    Numbers go as doubles, unless ``integers`` asks for R's own treatment of integer columns.
+    R calls a Python model back, and predicts with an R model by itself. Numbers go as doubles,
+    unless ``integers`` asks for R's own treatment of integer columns.
     """
     seen = list(range(len(run.schema.columns)) if columns is None else columns)
 
@@ -34,8 +38,34 @@ def model_for_r(
     classification = run.ex.task == "classification" and run.ex.scale == "response"
     return {
         "predict": predict,
+        "native": _native(run, output, seen, held),
         "layout": layout([run.schema.columns[j] for j in seen], integers=integers),
         "task": "classification" if classification else "regression",
+    }
+
+
+def is_native(ex: Explainer) -> bool:
+    """Whether the worker can predict without Python."""
+    scorer = ex.adapter.predict
+    return isinstance(scorer, Scorer) and isinstance(scorer.engine, Stored)
+
+
+def _native(run: Evaluator, output: int, seen: list[int], held: Array | None) -> Any:
+    if not is_native(run.ex):
+        return None
+    scorer: Any = run.ex.adapter.predict
+    # The output is one of the model's columns, or one minus its only column.
+    width = scorer(run.ex.data.take([0]).to_frame()).shape[1]
+    picked = run.ex.pick_outputs(np.eye(width + 1, width, -1))[:, output]
+    return {
+        "stored": scorer.engine.for_r,
+        "scale": scorer.scale,
+        "names": r_labels(run.schema.names, "The table's column names"),
+        "recipes": [recipe(column) for column in run.schema.columns],
+        "seen": np.array(seen) + 1,
+        "held": np.full(len(run.schema.columns), np.nan) if held is None else held,
+        "intercept": picked[0],
+        "weights": picked[1:] - picked[0],
     }
 
 

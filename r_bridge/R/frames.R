@@ -1,4 +1,4 @@
-# xaikit's encoded rows as data frames, and a Python model as DALEX and iml take it.
+# xaikit's encoded rows as data frames, and an explainer's model as DALEX and iml take it.
 #
 # Rows travel as a matrix of doubles. Columns are named x1, x2, ... and categories are factors of
 # their codes, so no name, label or type of the user's has to survive in R.
@@ -26,7 +26,7 @@ as_frame <- function(rows, layout, logicals = TRUE) {
 column_names <- function(positions) paste0("x", positions)
 
 as_codes <- function(column) {
-  as.double(if (is.factor(column)) levels(column)[column] else column)
+  if (is.factor(column)) as.double(levels(column))[column] else as.double(column)
 }
 
 # A function of a data frame that returns the model's predictions for one output.
@@ -34,8 +34,21 @@ predictor_of <- function(model) {
   wanted <- column_names(seq_along(model$layout$kind))
   function(newdata) {
     codes <- lapply(wanted, function(name) as_codes(newdata[[name]]))
-    ask_python(model$predict, matrix(unlist(codes), ncol = length(wanted)))
+    if (is.null(model$native)) {
+      ask_python(model$predict, matrix(unlist(codes), ncol = length(wanted)))
+    } else {
+      predict_natively(model$native, codes)
+    }
   }
+}
+
+# An R model gets its own names and levels back, and predicts without a call to Python.
+predict_natively <- function(native, codes) {
+  values <- lapply(native$held, rep, length(codes[[1]]))
+  values[native$seen] <- codes
+  columns <- Map(function(recipe, column) c(recipe, list(values = column)), native$recipes, values)
+  scores <- score_stored(native$stored, list(names = native$names, columns = columns), native$scale)
+  native$intercept + drop(scores %*% native$weights)
 }
 
 dalex_explainer <- function(model, data, y = NULL, logicals = TRUE) {

@@ -19,4 +19,10 @@ METHODS = [
     Method("lime_sweep", partial(xk.lime_sweep, widths=[1, 2], budget=100), seeded=True),
     Method("lime_stability", partial(xk.lime_stability, repeats=2, budget=100), seeded=True),
     Method("submodular_pick", pick, seeded=True, per_row=False),
+    Method(
+        "counterfactual",
+        partial(xk.counterfactual, target=(12, None), n=2, budget=1500),
+        seeded=True,
+        several_outputs=False,
+    ),
 ]

@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 from sklearn.ensemble import HistGradientBoostingClassifier, HistGradientBoostingRegressor
 
+import r_bridge
 import xaikit as xk
 from r_bridge.session import call
 from tests.support import mixed_data, mixed_model
@@ -51,3 +52,13 @@ def function_explainer(model=mixed_model, n=60):
 def assert_all_pass(agreement):
     assert set(agreement.to_frame().status) == {"pass"}, agreement
     assert agreement.passed
+
+
+@cache
+def r_model(code, task, kind):
+    X, y = table(task, kind)
+    return r_bridge.fit(code, data=X.assign(y=y), seed=1)
+
+
+def r_explainer(code, task, kind, **options):
+    return xk.Explainer(r_model(code, task, kind), *table(task, kind), **options)

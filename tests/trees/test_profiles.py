@@ -1,6 +1,5 @@
 """Profiles from the trees must be those that calling the model gives."""
 
-
 import xaikit as xk
 from tests.trees.models import close, each_model, explainer, fitted
 

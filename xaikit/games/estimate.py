@@ -21,6 +21,8 @@ class Sampling:
     tolerance: float | None = None
     allocation: str = "equal"
     draws: Draws | None = None
+    #: Whether the user set the budget. A named exact method ignores the default one.
+    binding: bool = True
 
     def require(self, minimum: int, method: str, why: str) -> None:
         if self.budget < minimum:
@@ -41,6 +43,10 @@ class Estimate:
     stderr: Array
     #: For estimators that are a running mean, what they averaged.
     samples: "Samples | None" = None
+    #: How many games were played, for estimators that choose some.
+    n_games: int | None = None
+    #: The part of the variance that comes from the family being a sample. No budget removes it.
+    lasting: Array | float = 0.0
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,23 +1,27 @@
 """The sampling estimators by name, and the checks of their shared options."""
 
 import warnings
-from collections.abc import Callable
+from functools import partial
 from typing import Any
-
-import numpy as np
 
 from xaikit.core.checks import Array, check_count, check_option, check_positive
 from xaikit.games.draws import Draws
-from xaikit.games.estimate import Estimate, Sampling
-from xaikit.games.family import Family
+from xaikit.games.estimate import Sampling
+from xaikit.games.kernel import kernel
+from xaikit.games.leverage import leverage
+from xaikit.games.permutation import permutation
+from xaikit.games.stopping import Estimator, in_stages
 from xaikit.games.strumbelj import strumbelj
 
-ESTIMATORS: dict[str, Callable[[Family, Sampling, np.random.Generator], Estimate]] = {
+ESTIMATORS: dict[str, Estimator] = {
+    "leverage": partial(in_stages, leverage),
+    "kernel": partial(in_stages, kernel),
+    "permutation": partial(in_stages, permutation),
     "strumbelj": strumbelj,
 }
 #: What ``auto`` takes when it cannot enumerate.
-BEST_ESTIMATOR = "strumbelj"
-_REPLAYABLE = ("strumbelj",)
+BEST_ESTIMATOR = "leverage"
+_REPLAYABLE = ("strumbelj", "permutation")
 
 
 def default_budget(n_players: int) -> int:
@@ -51,13 +55,14 @@ def check_sampling(
         None if tolerance is None else check_positive("tolerance", tolerance),
         allocation,
         draws,
+        binding=budget is not None,
     )
 
 
-def warn_if_short(sampling: Sampling, stderr: Array) -> None:
+def warn_if_short(sampling: Sampling, stderr: Array, stacklevel: int = 3) -> None:
     if sampling.tolerance is not None and not sampling.reached(stderr):
         warnings.warn(
             f"The budget of {sampling.budget:,} ran out at a standard error of {stderr.max():.3g}, "
             f"above tolerance={sampling.tolerance:g}. Raise budget to go further.",
-            stacklevel=3,
+            stacklevel=stacklevel,
         )

@@ -5,9 +5,10 @@ when player i is in S. Further axes (games, outputs) ride along. Tables of ``Fra
 give exact fractions from the same code.
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from fractions import Fraction
 from math import comb
+from typing import Any
 
 import numpy as np
 
@@ -25,14 +26,20 @@ def shapley_values(worths: Array) -> Array:
     >>> shapley_values(np.array([0.0, 10, 20, 40]))
     array([15., 25.])
     """
-    n = n_players(worths)
-    return _weighted_gains(worths, [Fraction(1, n * comb(n - 1, size)) for size in range(n)])
+    return _weighted_gains(worths, shapley_weights(n_players(worths), worths.dtype))
+
+
+def shapley_weights(n: int, dtype: Any) -> Array:
+    """|S|! (n − |S| − 1)! / n! for every coalition S of the other n − 1 players."""
+    by_size = np.array([Fraction(1, n * comb(n - 1, size)) for size in range(n)], dtype)
+    weights: Array = by_size[np.bitwise_count(np.arange(2 ** (n - 1), dtype=np.uint32))]
+    return weights
 
 
 def banzhaf_values(worths: Array) -> Array:
     """Banzhaf (1965): the plain mean of v(S ∪ i) − v(S) over all S without i."""
-    n = n_players(worths)
-    return _weighted_gains(worths, [Fraction(1, 2 ** (n - 1))] * n)
+    others = len(worths) // 2
+    return _weighted_gains(worths, np.array([Fraction(1, others)], worths.dtype).repeat(others))
 
 
 def gains(worths: Array, player: int) -> Array:
@@ -43,11 +50,8 @@ def gains(worths: Array, player: int) -> Array:
     return difference.reshape(-1, *worths.shape[1:])
 
 
-def _weighted_gains(worths: Array, weight_by_size: list[Fraction]) -> Array:
-    n = n_players(worths)
-    sizes = np.bitwise_count(np.arange(2 ** (n - 1), dtype=np.uint32))
-    weights = np.array(weight_by_size, dtype=worths.dtype)[sizes]
-    flat = worths.reshape(len(worths), -1)
+def _weighted_gains(worths: Array, weights: Array) -> Array:
+    n, flat = n_players(worths), worths.reshape(len(worths), -1)
     values = np.stack([weights @ gains(flat, player) for player in range(n)])
     return values.reshape(n, *worths.shape[1:])
 
@@ -60,16 +64,6 @@ def enumeration_cost(n_active: Array) -> Array:
     """Coalitions to play in games of so many players, leaving out nobody and everybody."""
     cost: Array = np.maximum(np.exp2(np.minimum(n_active, 1000), dtype=float) - 2, 0)
     return cost
-
-
-def exact_by_game(
-    family: Family, games: Array, solve: Callable[[Array], Array] = shapley_values
-) -> Array:
-    """Games × players × outputs of exact values. Inactive players get zero, at no cost."""
-    values = np.zeros((len(games), family.n_players, family.n_outputs))
-    for at, players, worths in worth_tables(family, games):
-        values[at[:, None], players] = solve(worths).swapaxes(0, 1)
-    return values
 
 
 def worth_tables(family: Family, games: Array) -> Iterator[tuple[Array, Array, Array]]:

@@ -14,6 +14,15 @@ from xaikit.core.checks import Array
 
 
 @dataclass(frozen=True, eq=False)
+class Strata:
+    """Known without playing: games of like rank for a player tend to give it like values."""
+
+    #: Games × players; and players × ranks, the games' total weight at each rank.
+    ranks: Array
+    shares: Array
+
+
+@dataclass(frozen=True, eq=False)
 class Family:
     n_players: int
     #: Each game's share of the mean.
@@ -29,6 +38,7 @@ class Family:
     batch_size: int
     #: Below 1, the games are this fraction of a population, drawn at random.
     fraction: float = 1.0
+    strata: Callable[[], Strata] | None = None
 
     def __len__(self) -> int:
         return len(self.weights)
@@ -51,14 +61,6 @@ class Family:
         """The games that numbers in [0, 1) fall on, when each takes up its weight."""
         games: Array = np.searchsorted(self._edges, uniforms * self._edges[-1], side="right")
         return games
-
-    def sampling_variance(self, by_game: Array) -> Array:
-        """Variance that drawing the games adds to the mean of their exactly known values."""
-        if self.fraction == 1:
-            return np.zeros(by_game.shape[1:])
-        deviations = by_game - np.tensordot(self.weights, by_game, 1)
-        spread: Array = np.tensordot(self.weights**2, deviations**2, 1)
-        return (1 - self.fraction) * len(self) / (len(self) - 1) * spread
 
     @cached_property
     def _edges(self) -> Array:

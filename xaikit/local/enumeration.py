@@ -4,6 +4,7 @@ A feature whose value a background row shares with the explained row cannot matt
 so each shared value halves its cost.
 """
 
+import math
 from dataclasses import replace
 from functools import partial
 
@@ -11,7 +12,9 @@ import numpy as np
 
 from xaikit.core.checks import Array
 from xaikit.core.evaluator import Evaluator, batches
-from xaikit.games.exact import enumeration_cost, exact_by_game
+from xaikit.games.exact import enumeration_cost, shapley_values, worth_tables
+from xaikit.games.family import Family
+from xaikit.games.interactions import interaction_values
 from xaikit.local.marginal import MarginalGames
 
 MAX_MODEL_ROWS = 10**9
@@ -53,14 +56,19 @@ def checked_costs(games: MarginalGames, budget: int | None) -> Array:
     return cost
 
 
+def affordable(games: MarginalGames, budget: int) -> bool:
+    """Whether any row might be enumerated within the budget, judging by the first background rows."""
+    return bool((costs(games.part(slice(256)).merged(), budget) <= budget).any())
+
+
 def exact(
-    run: Evaluator, games: MarginalGames, cost: Array, n_jobs: int | None
+    run: Evaluator, games: MarginalGames, cost: Array, pairwise: bool, n_jobs: int | None
 ) -> tuple[Array, Array]:
-    """Values and standard errors, rows × players × outputs."""
+    """Values and standard errors, rows × players (× players, if ``pairwise``) × outputs."""
     n_rows, n_background = len(games.rows), len(games.background)
-    shape = (len(games.players), len(run.ex.outputs))
+    shape = (*[len(games.players)] * (1 + pairwise), len(run.ex.outputs))
     # A task is several cheap rows with all the background, or one dear row with part of it.
-    load = max(float(cost.mean()) / n_background, shape[0] * shape[1] / 4)
+    load = max(float(cost.mean()) / n_background, math.prod(shape) / 4)
     pairs = max(1, int(_TASK_ROWS / max(load, 1)))
     tasks = [
         (rows, others)
@@ -68,7 +76,8 @@ def exact(
         for others in batches(n_background, pairs)
     ]
     moments = np.zeros((3, n_rows, *shape))
-    answers = run.map(partial(_moments, games), tasks, n_jobs=n_jobs, model_rows=int(cost.sum()))
+    work = partial(_moments, games, pairwise)
+    answers = run.map(work, tasks, n_jobs=n_jobs, model_rows=int(cost.sum()))
     for (rows, _), answer in zip(tasks, answers, strict=True):
         moments[:, rows] += answer
     mean, first, second = moments
@@ -78,16 +87,24 @@ def exact(
     return mean, np.sqrt((1 - games.fraction) * n_background / (n_background - 1) * spread)
 
 
-def _moments(games: MarginalGames, run: Evaluator, task: tuple[slice, slice]) -> Array:
+def _moments(
+    games: MarginalGames, pairwise: bool, run: Evaluator, task: tuple[slice, slice]
+) -> Array:
     """Σ w φ, Σ w² φ and Σ w² φ² over some background rows, for some rows."""
     rows, others = task
-    part = replace(
-        games,
-        background=games.background[others],
-        background_predictions=games.background_predictions[others],
-        weights=games.weights[others],
-    )
-    family = part.family(run, rows)
-    phi = exact_by_game(family, np.arange(len(family)))
+    part = games.part(others)
+    phi = _by_game(part.family(run, rows), pairwise)
     phi, w = phi.reshape(-1, len(part.weights), *phi.shape[1:]).swapaxes(0, 1), part.weights
     return np.stack([np.tensordot(a, b, 1) for a, b in ((w, phi), (w**2, phi), (w**2, phi**2))])
+
+
+def _by_game(family: Family, pairwise: bool) -> Array:
+    """Each game's exact values. Inactive players get zero, at no cost."""
+    values = np.zeros((len(family), *[family.n_players] * (1 + pairwise), family.n_outputs))
+    for at, players, worths in worth_tables(family, np.arange(len(family))):
+        if pairwise:
+            cells = at[:, None, None], players[:, :, None], players[:, None]
+            values[cells] = np.moveaxis(interaction_values(worths), 2, 0)
+        else:
+            values[at[:, None], players] = shapley_values(worths).swapaxes(0, 1)
+    return values

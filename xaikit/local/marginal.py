@@ -3,15 +3,18 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
 from xaikit.core.checks import Array
 from xaikit.core.evaluator import Evaluator, batches
 from xaikit.core.schema import Table
-from xaikit.games.family import Family
+from xaikit.games.family import Family, Strata
 from xaikit.local.background import Reference, as_keys
 from xaikit.local.players import Players
+
+_QUANTILES = 64
 
 
 @dataclass(frozen=True, eq=False)
@@ -75,7 +78,23 @@ class MarginalGames:
             play=play,
             batch_size=run.ex.batch_size,
             fraction=self.fraction,
+            strata=(lambda: self.strata) if len(x) == 1 else None,
         )
+
+    @cached_property
+    def strata(self) -> Strata:
+        """A feature's value in a game depends most on that background row's own value of it."""
+        n_rows, n = len(self.background), len(self.players)
+        ranks, shares = np.empty((n, n_rows), np.uint8), np.empty((n, 2 * _QUANTILES + 1))
+        first_columns = np.unique(self.players.owner, return_index=True)[1]
+        for player, j in enumerate(first_columns):
+            column = np.ascontiguousarray(self.background[:, j])
+            some = np.sort(column[:: max(1, n_rows // 4096)])
+            edges = some[((np.arange(_QUANTILES) + 0.5) * len(some) / _QUANTILES).astype(int)]
+            # Mid-ranks give a common value, such as a category, a stratum to itself.
+            ranks[player] = np.searchsorted(edges, column) + np.searchsorted(edges, column, "right")
+            shares[player] = np.bincount(ranks[player], self.weights, shares.shape[1])
+        return Strata(ranks.T, shares)
 
     def merged(self) -> MarginalGames:
         """The same mean game, with each distinct background row once and none without weight."""
@@ -83,10 +102,13 @@ class MarginalGames:
             return self
         _, first, inverse = np.unique(as_keys(self.background), True, True)
         weights = np.bincount(inverse, self.weights)
-        keep = first[weights > 0]
+        return replace(self.part(first[weights > 0]), weights=weights[weights > 0])
+
+    def part(self, background: Array | slice) -> MarginalGames:
+        """The games of some background rows, with their weights as they are."""
         return replace(
             self,
-            background=self.background[keep],
-            background_predictions=self.background_predictions[keep],
-            weights=weights[weights > 0],
+            background=self.background[background],
+            background_predictions=self.background_predictions[background],
+            weights=self.weights[background],
         )

@@ -23,6 +23,14 @@ class Players:
     def grouped(self) -> bool:
         return not np.array_equal(self.owner, np.arange(len(self.owner)))
 
+    @property
+    def members(self) -> tuple[tuple[int, ...], ...]:
+        """For each player, the positions of its columns."""
+        members: list[list[int]] = [[] for _ in self.names]
+        for j, player in enumerate(self.owner.tolist()):
+            members[player].append(j)
+        return tuple(map(tuple, members))
+
     def differ(self, a: Array, b: Array) -> Array:
         """Rows × players: where two sets of encoded rows differ in any of a player's columns."""
         differs = ~same_cells(a, b)

@@ -1,6 +1,6 @@
 """What a route to Shapley values is asked, and what it answers."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from xaikit.core.checks import Array
 from xaikit.core.evaluator import Evaluator
@@ -33,3 +33,7 @@ class Answer:
     predictions: Array
     #: For provenance: "general", or the structure that was read.
     route: str
+    #: From sampling: the fewest background rows that any row's estimate played, if not all;
+    #: and running estimates (samples, values, errors) by row position.
+    background_rows: int | None = None
+    histories: dict[int, tuple[Array, Array, Array]] = field(default_factory=dict)

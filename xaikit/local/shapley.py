@@ -1,26 +1,14 @@
-"""Shapley values of a model's predictions: check the request, choose a route, run it."""
+"""Shapley values of a model's predictions, and their pairwise interactions."""
 
-from dataclasses import replace
-from functools import partial
 from typing import Any
 
 import numpy as np
 
-from xaikit.core.checks import Array, check_option
-from xaikit.core.evaluator import Evaluator
 from xaikit.core.explainer import Explainer
-from xaikit.core.randomness import generator, resolve_seed
 from xaikit.games.draws import Draws
-from xaikit.games.estimate import Sampling
-from xaikit.games.estimators import BEST_ESTIMATOR, ESTIMATORS, check_sampling, warn_if_short
-from xaikit.local import enumeration
 from xaikit.local.attribution import Attribution
-from xaikit.local.background import resolve_background
-from xaikit.local.marginal import MarginalGames
-from xaikit.local.players import resolve_players
-
-#: Running estimates are many times the size of the result, so only the first rows keep them.
-ROWS_WITH_HISTORY = 10
+from xaikit.local.interactions import Interactions
+from xaikit.local.routes import explain
 
 
 def shapley(
@@ -48,11 +36,13 @@ def shapley(
     ex, rows
         The explainer, and a table of rows to explain.
     method
-        ``"exact"`` enumerates, and refuses past 10⁹ model rows. ``"strumbelj"`` is Štrumbelj and
-        Kononenko's Monte-Carlo estimator. ``"auto"`` enumerates each row that fits the budget,
-        and estimates the others.
+        ``"tree"`` and ``"linear"`` read the model, and are exact. ``"exact"`` enumerates, and
+        refuses past 10⁹ model rows. ``"leverage"`` is the most accurate estimator; ``"kernel"``,
+        ``"permutation"`` and ``"strumbelj"`` are the published ones. ``"auto"`` reads the model
+        if it can, else enumerates each row that fits the budget, else takes ``"leverage"``.
     value_function
-        The quantity: ``"marginal"``, as above.
+        The quantity: ``"marginal"``, as above; or for tree models ``"tree_path"``, which
+        averages an absent feature's branches by their training counts and needs no background.
     background
         A table, a :class:`Background` with weights, or a number of rows to draw from the data,
         whose sampling error then joins the standard errors. By default, all the data.
@@ -65,7 +55,7 @@ def shapley(
     allocation
         For ``"strumbelj"``: ``"variance"`` gives more samples to the noisier features.
     draws
-        Explicit orders and background rows, in place of random ones.
+        For ``"strumbelj"`` and ``"permutation"``: explicit orders and background rows.
     random_state, n_jobs
         The seed, and the number of joblib workers, which does not change the result.
 
@@ -78,84 +68,57 @@ def shapley(
     row
     0        0.75  1.75
     """
-    run = Evaluator(ex)
-    check_option("method", method, ("auto", "exact", *ESTIMATORS))
-    check_option("value_function", value_function, ("marginal",))
-    seed = resolve_seed(random_state)
-    table = run.encode(rows)
-    players = resolve_players(run.schema, groups)
-    reference = resolve_background(run, background, seed)
-    sampling = check_sampling(
-        method, len(players), len(reference.table), budget, tolerance, allocation, draws
-    )
-    games = MarginalGames.of(run, players, table, reference)
-
-    phi = np.zeros((len(table), len(players), len(ex.outputs)))
-    stderr, enumerated = np.zeros_like(phi), np.zeros(len(table), dtype=bool)
-    if method in ("auto", "exact"):
-        merged = games.merged()
-        if method == "exact":
-            cost = enumeration.checked_costs(merged, None if budget is None else sampling.budget)
-            enumerated[:] = True
-        else:
-            cost = enumeration.costs(merged, sampling.budget)
-            enumerated = cost <= sampling.budget
-        if enumerated.any():
-            cheap = replace(
-                merged, rows=games.rows[enumerated], predictions=games.predictions[enumerated]
-            )
-            phi[enumerated], stderr[enumerated] = enumeration.exact(
-                run, cheap, cost[enumerated], n_jobs
-            )
-
-    used = "exact" if enumerated.all() else BEST_ESTIMATOR if method == "auto" else method
-    rest, histories = np.flatnonzero(~enumerated).tolist(), {}
-    work = partial(_estimate_row, games, used, sampling, seed)
-    answers = run.map(work, rest, n_jobs=n_jobs, model_rows=len(rest) * sampling.budget)
-    for i, (values, errors, history) in zip(rest, answers, strict=True):
-        phi[i], stderr[i] = values, errors
-        if history is not None:
-            histories[i] = history
-    if rest:
-        warn_if_short(sampling, stderr[rest])
-
     arguments = {
         "method": method,
         "value_function": value_function,
-        "background": reference.recorded,
+        "background": background,
         "budget": budget,
         "tolerance": tolerance,
-        "groups": players.recorded(run.schema),
+        "groups": groups,
         "allocation": allocation,
         "draws": draws,
     }
-    random = (bool(rest) and draws is None) or reference.fraction < 1
-    quantity = "marginal Shapley values"
-    kept: list[Any] = [np.stack(part) for part in zip(*histories.values(), strict=True)]
-    kept = kept or [None] * 3
-    return Attribution(
-        subject=run.subject,
-        provenance=run.provenance(
-            "shapley", quantity, arguments, method=used, seed=seed if random else None
-        ),
-        table=table,
-        features=players.names,
-        owner=players.owner,
-        phi=phi,
-        phi_stderr=stderr,
-        base_values=np.tile(games.base, (len(table), 1)),
-        predictions=games.predictions,
-        history_rows=tuple(histories),
-        history_samples=kept[0],
-        history_phi=kept[1],
-        history_stderr=kept[2],
-    )
+    answer, fields = explain(ex, rows, arguments, random_state, n_jobs, pairwise=False)
+    histories = map(np.stack, zip(*answer.histories.values(), strict=True))
+    names = ("history_samples", "history_phi", "history_stderr")
+    fields |= dict(zip(names, histories, strict=False))
+    return Attribution(**fields, history_rows=tuple(answer.histories))
 
 
-def _estimate_row(
-    games: MarginalGames, method: str, sampling: Sampling, seed: int, run: Evaluator, i: int
-) -> tuple[Array, Array, tuple[Array, Array, Array] | None]:
-    family = games.family(run, slice(i, i + 1))
-    estimate = ESTIMATORS[method](family, sampling, generator(seed, 0, i))
-    samples = estimate.samples if i < ROWS_WITH_HISTORY else None
-    return estimate.values, estimate.stderr, samples.history() if samples else None
+def shapley_interactions(
+    ex: Explainer,
+    rows: Any,
+    *,
+    method: str = "auto",
+    value_function: str = "marginal",
+    background: Any = None,
+    budget: int | None = None,
+    tolerance: float | None = None,
+    groups: Any = None,
+    random_state: Any = None,
+    n_jobs: int | None = None,
+) -> Interactions:
+    """Split each Shapley value into a main effect, and half of each pairwise interaction.
+
+    ``method`` is ``"tree"``, ``"exact"``, ``"sampling"`` (unbiased, with standard errors) or
+    ``"auto"``, the first of these that applies. The other arguments are as in :func:`shapley`.
+
+    Examples
+    --------
+    >>> import pandas as pd, xaikit as xk
+    >>> ex = xk.Explainer(lambda d: d.u + d.u * d.w, pd.DataFrame({"u": [0], "w": [0]}))
+    >>> xk.shapley_interactions(ex, {"u": 1, "w": 3}).matrix()
+    other      u    w
+    feature
+    u        1.0  1.5
+    w        1.5  0.0
+    """
+    arguments = {
+        "method": method,
+        "value_function": value_function,
+        "background": background,
+        "budget": budget,
+        "tolerance": tolerance,
+        "groups": groups,
+    }
+    return Interactions(**explain(ex, rows, arguments, random_state, n_jobs, pairwise=True)[1])

@@ -35,6 +35,7 @@ def plot_waterfall(
     axis: str,
     limit: int,
     ordered: bool = False,
+    probabilities: bool = False,
     ax: Any = None,
 ) -> Any:
     """Steps from ``start`` to ``end``, each a (name, value). A gap is shown, never spread."""
@@ -57,8 +58,10 @@ def plot_waterfall(
     digits = 3 + int(
         np.clip(np.log10((abs(end[1]) or 1) / (np.ptp(levels) or np.inf) + 1e-9), 0, 9)
     )
-    notes: list[tuple[Any, Any, str]] = [(start[1], 0, style.number(start[1], digits=digits))]
-    notes += [(end[1], len(y) + 1, style.number(end[1], digits=digits))]
+    notes: list[tuple[Any, Any, str]] = [
+        (start[1], 0, style.level_text(start[1], probabilities, digits))
+    ]
+    notes += [(end[1], len(y) + 1, style.level_text(end[1], probabilities, digits))]
     right = np.maximum(levels[:-1], levels[1:] + margins)
     notes += [
         (x, at, style.number(s, signed=True)) for x, at, s in zip(right, y, steps, strict=True)
@@ -69,7 +72,9 @@ def plot_waterfall(
     style.label_rows(ax, [start[0], *labels, end[0]])
     for tick in (0, -1):
         ax.get_yticklabels()[tick].set_fontweight("bold")
-    return style.finish(ax, title, axis + _interval_note(margins))
+    return style.finish(
+        ax, title, style.level_axis(ax, axis, probabilities) + _interval_note(margins)
+    )
 
 
 def plot_bars(table: pd.DataFrame, *, title: str, axis: str, limit: int, ax: Any = None) -> Any:

@@ -76,6 +76,35 @@ def colour(i: int) -> str:
     return PALETTE[i % len(PALETTE)]
 
 
+def gradient(*colours: str) -> Any:
+    from matplotlib.colors import LinearSegmentedColormap
+
+    return LinearSegmentedColormap.from_list("xaikit", colours)
+
+
+def level_text(value: float, probabilities: bool, digits: int = 3) -> str:
+    """A level of the prediction; log-odds can be shown as a probability."""
+    return number((1 + math.tanh(value / 2)) / 2 if probabilities else value, digits=digits)
+
+
+def level_axis(ax: Any, axis: str, probabilities: bool) -> str:
+    """The x axis's name. With ``probabilities``, its log-odds get ticks at round probabilities."""
+    if not probabilities:
+        return axis
+    low, high = ax.get_xlim()
+    tails = np.array([1e-6, 1e-5, 1e-4, 1e-3, 0.01, 0.02, 0.05, 0.1, 0.2, 0.3, 0.4])
+    roundest = np.r_[0.5, tails[[7, 4, 9, 6, 8, 10, 5, 3, 2, 1, 0]]]
+    ticks: dict[float, str] = {}
+    for p in (*np.column_stack([roundest, 1 - roundest]).ravel(), *np.arange(1, 100) / 100):
+        x = math.log(p / (1 - p))
+        if low <= x <= high and all(abs(x - other) > (high - low) / 12 for other in ticks):
+            ticks[x] = f"{p:.6f}".rstrip("0")
+    if len(ticks) < 2:
+        ticks = {x: level_text(x, True, 6) for x in np.linspace(low, high, 4)}
+    ax.set_xticks(list(ticks), list(ticks.values()))
+    return f"{axis.replace('margin for', 'probability of', 1)}, spaced as log-odds"
+
+
 def text(label: Any, width: int = 60, lines: int = 2) -> str:
     """Users' text, wrapped, and with dollar signs kept from starting a formula."""
     parts = [line for part in str(label).split("\n") for line in textwrap.wrap(part, width)]

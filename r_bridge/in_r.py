@@ -1,0 +1,121 @@
+"""The Python half of xaikit in R. ``xaikit.R`` calls these through reticulate.
+
+Tables cross as the parts of :mod:`r_bridge.tables`, since reticulate's own conversion loses
+missing integers and pandas' newer types.
+"""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from numbers import Real
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+import r_bridge
+import xaikit
+from r_bridge.models import RModel
+from r_bridge.tables import Parts, r_label, read_column, read_table, table_parts
+from xaikit.core.checks import unknown
+from xaikit.core.explainer import Explainer
+from xaikit.core.result import Result
+
+
+def r_script() -> str:
+    """The file that an R session sources to use xaikit.
+
+    In R: ``xk <- source(reticulate::import("r_bridge")$r_script())$value``.
+    """
+    return str(Path(__file__).with_name("xaikit.R"))
+
+
+@dataclass(frozen=True)
+class InSession:
+    """Predicts with a model that lives in the calling R session."""
+
+    score: Callable[[Parts, str], Any]
+
+    def __call__(self, table: Parts, scale: str) -> Any:
+        return self.score(_listed(table), scale)
+
+
+def explainer(
+    summary: Parts, score: Callable[[Parts, str], Any], X: Any, y: Any, options: Any
+) -> Explainer:
+    model, options = RModel.of(InSession(score), summary), _from_r(options) or {}
+    if X is None:
+        return model.explainer(**options)
+    table = read_table(X)
+    return Explainer(model, table, None if y is None else read_column(y).to_numpy(), **options)
+
+
+def run(owner: Any, name: str, arguments: Any, options: Any) -> Parts:
+    """Call or read ``owner.name``; without an owner, a public name of xaikit or r_bridge."""
+    if owner is None:
+        public = {name: module for module in (r_bridge, xaikit) for name in module.__all__}
+        if name not in public:
+            raise unknown("function", name, sorted(public))
+        owner = public[name]
+    found, options = getattr(owner, name), _from_r(options) or {}
+    if "n_jobs" in options:  # R is not safe to call from another thread, either
+        raise ValueError("n_jobs cannot be used from R, which predicts in one thread.")
+    return _for_r(found(*_from_r(arguments), **options) if callable(found) else found)
+
+
+def _from_r(value: Any) -> Any:
+    if isinstance(value, Mapping):
+        if "xaikit_table" in value:
+            return read_table(value["xaikit_table"])
+        if "xaikit_column" in value:
+            return read_column(value["xaikit_column"]).tolist()
+        return {key: _from_r(item) for key, item in value.items()}
+    if isinstance(value, list):
+        return [_from_r(item) for item in value]
+    # In R, 1 is a double.
+    return int(value) if isinstance(value, float) and value.is_integer() else value
+
+
+def _for_r(value: Any) -> Parts:
+    if isinstance(value, Result):
+        return {"table": _plain_table(value.to_frame()), "value": value}
+    if isinstance(value, tuple) and any(isinstance(item, pd.DataFrame) for item in value):
+        value = pd.concat(value, axis=1)  # a data set's X and y
+    if isinstance(value, pd.DataFrame | pd.Series):
+        labelled = any(name is not None for name in value.index.names)
+        keep = labelled or isinstance(value, pd.Series)
+        frame = value.reset_index(allow_duplicates=True) if keep else value
+        return {"table": _plain_table(frame), "value": None}
+    return {"table": None, "value": value}
+
+
+def _plain_table(frame: pd.DataFrame) -> Parts:
+    """An R column has one type. One of several becomes text, with its numbers beside it."""
+    columns = {}
+    for name, series in frame.items():
+        cells = series.dropna() if series.dtype == object else ()
+        kinds = {_is_number(cell) or type(cell) for cell in cells}
+        if len(kinds) > 1 or tuple in kinds:
+            columns[name] = series.map(_text, na_action="ignore")
+            if True in kinds:
+                columns[f"{name}_number"] = series.where(series.map(_is_number)).astype(float)
+        else:
+            columns[name] = series
+    return _listed(table_parts(pd.DataFrame(columns)))
+
+
+def _is_number(cell: Any) -> bool:
+    return isinstance(cell, Real) and not isinstance(cell, bool)
+
+
+def _text(cell: Any) -> str:
+    return ", ".join(map(_text, cell)) if isinstance(cell, tuple) else r_label(cell)
+
+
+def _listed(value: Any) -> Any:
+    """Arrays of text as lists, which reticulate converts without NumPy's help."""
+    if isinstance(value, Mapping):
+        return {key: _listed(item) for key, item in value.items()}
+    if isinstance(value, list):
+        return [_listed(item) for item in value]
+    return value.tolist() if isinstance(value, np.ndarray) and value.dtype == object else value

@@ -1,0 +1,148 @@
+"""Models fitted in R, as :class:`xaikit.Explainer` takes them."""
+
+from __future__ import annotations
+
+import hashlib
+from collections.abc import Callable, Hashable
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from r_bridge.session import call
+from r_bridge.tables import Parts, read_column, read_table, table_parts, texts
+from xaikit.core.checks import Array, check_option
+from xaikit.core.containers import to_pandas
+from xaikit.core.explainer import Explainer
+from xaikit.core.model import Model, no_margin
+from xaikit.core.schema import pick_columns
+
+
+@dataclass(frozen=True, eq=False)
+class Stored:
+    """A model in R's own format. Any worker loads it when first asked to predict with it."""
+
+    content: bytes
+
+    @cached_property
+    def key(self) -> str:
+        return hashlib.sha256(self.content).hexdigest()
+
+    @property
+    def for_r(self) -> dict[str, Any]:
+        return {"key": self.key, "fetch": lambda path: Path(path[0]).write_bytes(self.content)}
+
+    def __call__(self, table: Parts, scale: str) -> Any:
+        return call("score_stored", stored=self.for_r, table=table, scale=scale)
+
+
+@dataclass(frozen=True, eq=False)
+class Scorer:
+    """An R model's prediction function on one scale."""
+
+    engine: Callable[[Parts, str], Any]
+    scale: str
+
+    def __call__(self, table: Any) -> Array:
+        frame = table if isinstance(table, pd.DataFrame) else named_frame(table, "rows")
+        return np.array(self.engine(table_parts(frame), self.scale))
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class RModel:
+    """A fitted R model, from :func:`fit`, :func:`read_rds` or :func:`from_rpy2`.
+
+    It holds the whole model, so it outlives the worker and can be pickled or sent to other
+    processes.
+    """
+
+    engine: Callable[[Parts, str], Any]
+    #: "lm", "glm", "rpart", "randomForest", "ranger", "DALEX", "iml" or "custom".
+    kind: str
+    label: str
+    #: "regression" or "classification"; None if a predict function of your own leaves it open.
+    task: str | None
+    classes: tuple[Hashable, ...] | None
+    outputs: tuple[Hashable, ...] | None
+    #: The columns that it uses, if it records them, and those that its target was made of.
+    features: tuple[Hashable, ...] | None
+    response: tuple[Hashable, ...]
+    #: The data and targets of a DALEX explainer or iml Predictor, and the class that iml explains.
+    X: pd.DataFrame | None = None
+    y: pd.Series | None = None
+    output: Hashable | None = None
+    #: The seed that :func:`fit` gave to R.
+    seed: int | None = field(default=None, kw_only=True)
+
+    @classmethod
+    def of(cls, engine: Callable[[Parts, str], Any], summary: Parts) -> RModel:
+        """From what ``summarise_model`` says in R."""
+
+        def one(name: str) -> Any:
+            return next(iter(texts(summary[name])), None)
+
+        X = None if summary["X"] is None else read_table(summary["X"])
+        y = None if summary["y"] is None or X is None else read_column(summary["y"])
+        classes = [] if summary["classes"] is None else read_column(summary["classes"]).tolist()
+        whole = (int(c) if isinstance(c, float) and c.is_integer() else c for c in classes)
+        return cls(
+            engine,
+            one("kind"),
+            one("label"),
+            one("task"),
+            tuple(whole) or None,
+            tuple(texts(summary["outputs"])) or None,
+            tuple(texts(summary["features"])) or None,
+            tuple(texts(summary["response"])),
+            X,
+            None if y is None or X is None else y.set_axis(X.index),
+            one("output"),
+        )
+
+    @property
+    def __name__(self) -> str:
+        return self.label
+
+    def predict(self, rows: Any, *, scale: str = "response") -> Array:
+        """One value per row, or one column per class or output, as the R model gives them."""
+        check_option("scale", scale, ("response", "link"))
+        frame = named_frame(rows, "rows")
+        if self.features:
+            frame = pick_columns(frame, self.features, "rows")
+        scores: Array = self.as_xaikit_model(scale).predict(frame)
+        return scores[:, 0] if scores.shape[1] == 1 else scores
+
+    def explainer(self, **options: Any) -> Explainer:
+        """An explainer on the data that was saved with a DALEX explainer or iml Predictor."""
+        if self.X is None:
+            raise ValueError(f"No data came with this {self.label}. Use Explainer(model, X, y).")
+        several = self.classes or self.outputs or ()
+        chosen = {"output": self.output} if self.output in several else {}
+        return Explainer(self, self.X, self.y, **{**chosen, **options})
+
+    def as_xaikit_model(self, scale: str) -> Model:
+        if scale == "link" and self.kind not in ("lm", "glm"):
+            raise no_margin(self)
+        return Model(
+            Scorer(self.engine, scale),
+            task=self.task,
+            classes=self.classes,
+            outputs=self.outputs,
+            features=self.features,
+            ignored=self.response,
+        )
+
+    def __repr__(self) -> str:
+        parts = [self.label, self.task, self.classes and f"classes {list(self.classes)}"]
+        parts.append(self.features and f"{len(self.features)} features")
+        return f"RModel({', '.join(map(str, filter(None, parts)))})"
+
+
+def named_frame(table: Any, what: str) -> pd.DataFrame:
+    """Any table as a DataFrame. An array's columns are x0, x1, ..., as in an explainer."""
+    frame = to_pandas(table, what)
+    unnamed = isinstance(table, np.ndarray | list) and isinstance(frame.columns, pd.RangeIndex)
+    return frame.add_prefix("x").infer_objects() if unnamed else frame

@@ -1,0 +1,67 @@
+"""Break-down: what each player adds along one order of arrival.
+
+M. Staniak and P. Biecek (2018), "Explanations of model predictions with live and breakDown
+packages"; with interactions, A. Gosiewska and P. Biecek (2019), "Do not trust additive
+explanations". A *step* is one player, or a pair that arrives together.
+"""
+
+import itertools
+from collections.abc import Sequence
+
+import numpy as np
+
+from xaikit.core.checks import Array
+from xaikit.core.evaluator import batches
+from xaikit.games.estimate import Estimate
+from xaikit.games.family import Family
+from xaikit.games.permutation import walk_all
+from xaikit.games.pooling import Chosen, pool
+
+Step = tuple[int, ...]
+
+
+def greedy_steps(family: Family, given: Sequence[Step], interactions: bool) -> list[list[Step]]:
+    """For each output, the ``given`` steps and then the others, the largest effect first.
+
+    A player's effect is v({i}) − v(∅). A pair's is what it adds to its two players' effects.
+    """
+    free = sorted(set(range(family.n_players)).difference(*given))
+    steps: list[Step] = [(i,) for i in free]
+    if len(free) < 2:
+        return [[*given, *steps]] * family.n_outputs
+    pairs = list(itertools.combinations(range(len(free)), 2)) if interactions else []
+    steps += [(free[a], free[b]) for a, b in pairs]
+    effects = _mean_gains(family, steps)
+    if pairs:
+        effects[len(free) :] -= effects[np.array(pairs)].sum(axis=1)
+    orders = []
+    for sizes in np.abs(effects).T:
+        # Effects that differ only by rounding are tied, and then single players come first.
+        ranked = np.argsort(-np.round(sizes / (sizes.max() or 1), 11), kind="stable")
+        order, used = list(given), set[int]()
+        for step in (steps[k] for k in ranked):
+            if used.isdisjoint(step):
+                order.append(step)
+                used.update(step)
+        orders.append(order)
+    return orders
+
+
+def along(family: Family, steps: Sequence[Step]) -> Estimate:
+    """Each step's contribution, with the error of a sampled background for this order."""
+    arrival = np.argsort(np.concatenate(steps))
+    starts = np.cumsum([0, *map(len, steps[:-1])])
+    by_game = np.add.reduceat(walk_all(family, arrival)[:, np.concatenate(steps)], starts, axis=1)
+    return pool(family, Chosen.all(family), by_game, np.zeros(1))
+
+
+def _mean_gains(family: Family, steps: Sequence[Step]) -> Array:
+    ends = np.array([(step[0], step[-1]) for step in steps])
+    gains = np.zeros((len(steps), family.n_outputs))
+    for part in batches(len(steps) * len(family), family.batch_size):
+        step, game = np.divmod(np.arange(part.start, part.stop), len(family))
+        coalitions = np.zeros((len(step), family.n_players), bool)
+        np.put_along_axis(coalitions, ends[step], True, axis=1)
+        added = family.worth(game, coalitions) - family.empty[game]
+        np.add.at(gains, step, family.weights[game, None] * added)
+    return gains

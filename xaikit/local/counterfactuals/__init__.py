@@ -1,0 +1,1 @@
+"""Counterfactuals: the smallest change to a row that reaches a wanted prediction."""

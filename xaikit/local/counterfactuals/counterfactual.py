@@ -1,0 +1,233 @@
+"""Counterfactual explanations of any model, on mixed data.
+
+The question is that of S. Wachter, B. Mittelstadt and C. Russell (2018), "Counterfactual
+explanations without opening the black box". The search is not theirs, which needs gradients.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Hashable, Sequence
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from xaikit.core.checks import Array, check_count, check_positive
+from xaikit.core.evaluator import Evaluator, batches, n_workers
+from xaikit.core.explainer import Explainer
+from xaikit.core.randomness import generator, resolve_seed
+from xaikit.core.result import label_index
+from xaikit.core.schema import Schema, Table, same_cells
+from xaikit.local.counterfactuals.goal import Goal, read_target
+from xaikit.local.counterfactuals.limits import Limit, read_limits
+from xaikit.local.counterfactuals.result import Counterfactuals
+from xaikit.local.counterfactuals.search import ROUND_CELLS, Search, round_size
+from xaikit.local.counterfactuals.space import Space
+from xaikit.local.gower import feature_weights
+from xaikit.local.ranges import observed_values
+
+
+def counterfactual(
+    ex: Explainer,
+    rows: Any,
+    *,
+    target: Any = None,
+    fixed: Any = None,
+    bounds: Any = None,
+    directions: Any = None,
+    constraint: Callable[[pd.DataFrame], Any] | None = None,
+    n: int = 1,
+    sparsity: float = 0.1,
+    weights: Any = None,
+    budget: int | None = None,
+    tolerance: float = 0.01,
+    random_state: Any = None,
+    n_jobs: int | None = None,
+) -> Counterfactuals:
+    """Search for the smallest, sparsest change to each row that reaches ``target``.
+
+    The search minimises the Gower distance plus ``sparsity`` × the share of features changed.
+    Every answer is predicted again before it is returned. A smaller one may still exist.
+
+    Parameters
+    ----------
+    ex, rows
+        The explainer, and a table of rows to change.
+    target
+        A class, or an interval ``(low, high)`` of the explained output, with None for an open
+        end. By default, any class but the row's own.
+    fixed
+        Features that must not change.
+    bounds
+        ``{feature: (low, high)}`` for a number, in place of the data's range, or
+        ``{feature: levels}`` for a category. A row that starts outside is moved inside.
+    directions
+        ``{feature: "increase"}`` or ``"decrease"``, for numbers, booleans and ordered categories.
+    constraint
+        A function of a DataFrame of candidates, indexed by the label of the row that they come
+        from, that returns True for each one that is allowed. The model sees no others.
+    n
+        The answers wanted for each row. None changes all the features of a cheaper one.
+    sparsity
+        What it costs to change a feature at all, as a share of its range.
+    weights
+        How hard each feature is to change, as in :func:`gower_distance`.
+    budget
+        The most model rows for each row: by default 20,000, or 200 per feature if that is more.
+        A larger budget also makes each round of the search larger.
+    tolerance
+        The search stops early once a round shortens no answer by more than this share.
+    random_state, n_jobs
+        The seed, and the number of joblib workers.
+
+    Examples
+    --------
+    >>> import pandas as pd, xaikit as xk
+    >>> X = pd.DataFrame({"rooms": [1, 3, 9], "area": ["east", "west", "west"]})
+    >>> ex = xk.Explainer(lambda d: 100.0 * d.rooms + 250 * (d.area == "west"), X)
+    >>> xk.counterfactual(ex, X.iloc[[0]], target=(350, None), n=2, random_state=0).rows
+       rooms  area
+    0      4  east
+    0      1  west
+    """
+    run, seed = Evaluator(ex), resolve_seed(random_state)
+    table, n_features = run.encode(rows), len(ex.features)
+    for j in np.flatnonzero(np.isinf(table.values).any(axis=0)):
+        observed_values(run.schema.columns[j], table.values[:, j])
+    if constraint is not None and not callable(constraint):
+        raise TypeError("constraint must be a function of a table of candidates.")
+    n = check_count("n", n)
+    budget = max(20_000, 200 * n_features) if budget is None else budget
+    problem = _Problem(
+        table=table,
+        goal=read_target(ex, target),
+        limits=read_limits(run, fixed, bounds, directions),
+        constraint=constraint,
+        weights=feature_weights(run.schema, weights),
+        sparsity=0.0 if sparsity == 0 else check_positive("sparsity, unless 0,", sparsity),
+        n=n,
+        budget=check_count("budget", budget, n + 2),
+        tolerance=0.0 if tolerance == 0 else check_positive("tolerance, unless 0,", tolerance),
+        seed=seed,
+    )
+    # Rows search side by side, so that they share the model's calls.
+    together = max(1, 2 * ROUND_CELLS // (n_features * 8 * round_size(problem.budget, n_features)))
+    groups = batches(len(table), min(together, -(-len(table) // n_workers(n_jobs))))
+    outcomes = [one for group in run.map(problem.solve, groups, n_jobs=n_jobs) for one in group]
+
+    arguments = {
+        "target": list(target) if isinstance(target, np.ndarray) else target,
+        "fixed": [limit.column.name for limit in problem.limits if limit.fixed],
+        "bounds": bounds and {name: list(values) for name, values in bounds.items()},
+        "directions": directions,
+        "constraint": constraint,
+        "weights": None if weights is None else problem.weights.tolist(),
+    } | {name: getattr(problem, name) for name in ("n", "sparsity", "budget", "tolerance")}
+    owners = np.repeat(np.arange(len(table)), [len(outcome.answers) for outcome in outcomes])
+    answers = np.vstack([outcome.answers for outcome in outcomes])
+    return Counterfactuals(
+        subject=run.subject,
+        provenance=run.provenance("counterfactual", "counterfactuals", arguments, seed=seed),
+        goal=problem.goal.describe(),
+        table=table,
+        originals=np.array([outcome.original for outcome in outcomes]),
+        statuses=tuple(outcome.status for outcome in outcomes),
+        answers=Table(run.schema, answers, pd.RangeIndex(len(answers))) if len(answers) else None,
+        owners=owners,
+        changed=~same_cells(answers, table.values[owners]),
+        predictions=np.vstack([outcome.predictions for outcome in outcomes]),
+        distances=np.concatenate([outcome.distances for outcome in outcomes]),
+    )
+
+
+@dataclass(frozen=True, eq=False)
+class _Outcome:
+    original: Array
+    status: str
+    answers: Array
+    predictions: Array
+    distances: Array
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class _Problem:
+    table: Table
+    goal: Goal
+    limits: Sequence[Limit]
+    constraint: Callable[[pd.DataFrame], Any] | None
+    weights: Array
+    sparsity: float
+    n: int
+    budget: int
+    tolerance: float
+    seed: int
+
+    def solve(self, run: Evaluator, group: slice) -> list[_Outcome]:
+        rows = self.table.values[group]
+        searches = [self._search(run, i) for i in range(group.start, group.stop)]
+        active = {i: search for i, search in enumerate(searches) if search is not None}
+        # The rows themselves travel with the first round.
+        proposed = [search.propose() for search in active.values()]
+        originals, *scores = _each(partial(run.predict, scratch=True), [rows, *proposed])
+        while active:
+            for (i, search), candidates, own in zip(active.items(), proposed, scores, strict=True):
+                search.learn(candidates, own, originals[i])
+            following = {i: search.propose() for i, search in active.items()}
+            active = {i: search for i, search in active.items() if len(following[i])}
+            proposed = [following[i] for i in active]
+            scores = _each(partial(run.predict, scratch=True), proposed) if active else []
+
+        # The last word is the model's own, not that of any faster route.
+        found = [rows[:0] if search is None else search.answers.rows for search in searches]
+        again = _each(partial(run.ex.predict_encoded, run.schema), found)
+        run.count(sum(map(len, found)))
+        return list(map(self._outcome, searches, originals, found, again))
+
+    def _search(self, run: Evaluator, i: int) -> Search | None:
+        space = Space.of(self.table.values[i], self.limits, self.weights, self.sparsity)
+        if space is None:
+            return None
+        allowed = None
+        if self.constraint is not None:
+            allowed = partial(_allowed, self.constraint, run.schema, self.table.labels[i])
+        spendable, rng = self.budget - 1 - self.n, generator(self.seed, i)
+        data = run.ex.data.values
+        return Search(space, self.goal, data, allowed, self.n, spendable, self.tolerance, rng)
+
+    def _outcome(self, search: Search | None, own: Array, found: Array, again: Array) -> _Outcome:
+        if search is None:
+            return _Outcome(own, "none: the limits leave no value", found, again, np.zeros(0))
+        held = self.goal.judge(again, own)[0]
+        end = "within the budget" if search.budget <= 0 else "and nothing left to try"
+        if not held.all():
+            status = f"{held.sum() or 'none'} found: the model changed its prediction for the rest"
+        elif len(found) and np.array_equal(found[0], search.space.row, equal_nan=True):
+            status = "already at the target"
+        elif len(found) < self.n:
+            status = f"{f'only {len(found)}' if len(found) else 'none'} found {end}"
+        else:
+            status = "found"
+        return _Outcome(own, status, found[held], again[held], search.space.distance(found[held]))
+
+
+def _each(predict: Callable[[Array], Array], parts: Sequence[Array]) -> list[Array]:
+    """The predictions of each part, from one call."""
+    return np.split(predict(np.vstack(parts)), np.cumsum([len(part) for part in parts])[:-1])
+
+
+def _allowed(
+    constraint: Callable[[pd.DataFrame], Any], schema: Schema, label: Hashable, candidates: Array
+) -> Array:
+    frame = schema.frame(candidates).set_axis(label_index([label]).repeat(len(candidates)))
+    verdict = constraint(frame)
+    if isinstance(verdict, pd.Series) and isinstance(verdict.dtype, pd.BooleanDtype):
+        verdict = verdict.to_numpy(bool, na_value=False)  # as a comparison with NaN would be
+    verdict = np.asarray(verdict)
+    if verdict.shape != (len(candidates),) or verdict.dtype != bool:
+        raise ValueError(
+            f"constraint must return True or False for each of the {len(candidates)} rows that it "
+            f"is given, but returned {verdict.dtype} of shape {verdict.shape}."
+        )
+    return np.asarray(verdict)

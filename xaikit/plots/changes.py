@@ -1,0 +1,57 @@
+"""Counterfactuals as a grid: a line for each changed feature, a column for each answer."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from xaikit.plots import style
+
+
+def change_text(old: Any, new: Any) -> str:
+    return " → ".join(_pair(old, new))
+
+
+def _pair(old: Any, new: Any) -> list[str]:
+    """Both values, with enough digits to show the change."""
+    texts = [style.value_text(old), style.value_text(new)]
+    if isinstance(old, float) and isinstance(new, float) and np.isfinite(old) and old != new:
+        digits = int(np.clip(3 + np.log10(max(abs(old), abs(new)) / abs(new - old)), 4, 17))
+        texts = [style.number(value, digits=digits) for value in (old, new)]
+    return texts
+
+
+def plot_changes(table: pd.DataFrame, *, title: str, axis: str, note: str, ax: Any = None) -> Any:
+    """The table has ``answer``, ``feature``, ``value``, ``new_value``, ``distance``, ``prediction``
+    and whether the feature is ``ordered``. A ``note`` says why answers are lacking.
+    """
+    features = list(dict.fromkeys(table.feature))
+    answers = table.drop_duplicates("answer")
+    ax = style.new_axes(ax, 3.6 + 1.9 * max(len(answers), 2), 2.1 + 0.52 * max(len(features), 1))
+    labels = {}
+    for change in table.itertuples():
+        old, new = _pair(change.value, change.new_value)
+        labels[change.feature] = f"{change.feature} = {old}"
+        colour, mark = style.GREY, "→"
+        if change.ordered and not pd.isna(change.value):
+            up = change.new_value > change.value
+            colour, mark = (style.UP, "↑") if up else (style.DOWN, "↓")
+        x, y = change.answer, features.index(change.feature)
+        ax.barh(y, 0.94, 0.86, x - 0.47, color=colour, alpha=0.22, lw=0)
+        ax.text(x, y, style.text(f"{mark} {new}", 26), ha="center", va="center", fontsize=9)
+    ax.spines["bottom"].set_visible(False)
+    if features:
+        style.label_rows(ax, [labels[feature] for feature in features])
+        ax.set_xlim(0.5, len(answers) + 0.5)
+        ax.grid(False)
+    else:
+        ax.set_yticks([])
+        ax.spines["left"].set_visible(False)
+        ax.text(0.5, 0.5, style.text(note), ha="center", va="center", transform=ax.transAxes)
+    ends = [
+        f"answer {a.answer}: {style.number(a.prediction)}\ndistance {style.number(a.distance)}"
+        for a in answers.itertuples()
+    ]
+    ax.set_xticks(answers.answer.tolist(), ends)
+    ax.tick_params(axis="x", length=0)
+    return style.finish(ax, title, axis + f"\n{note}" * bool(note and features))
