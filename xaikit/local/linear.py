@@ -5,6 +5,8 @@ every coalition, where B is the background, so that is its Shapley value. With t
 it is β_j (x_j − E B_j).
 """
 
+from dataclasses import replace
+
 import numpy as np
 
 from xaikit.core.checks import Array
@@ -33,6 +35,15 @@ def shapley(request: Request) -> Answer:
     errors = np.broadcast_to(stderr, phi.shape).copy() if stderr.any() else np.zeros(phi.shape)
     base = terms.intercept + mean.sum(axis=0)
     return Answer(phi, errors, base, terms.intercept + totals, ROUTE)
+
+
+def interactions(request: Request) -> Answer:
+    """A sum of terms has main effects only, which go on the diagonal."""
+    answer = shapley(request)
+    diagonal = np.eye(len(request.players))[:, :, None]
+    return replace(
+        answer, phi=answer.phi[:, None] * diagonal, stderr=answer.stderr[:, None] * diagonal
+    )
 
 
 def _mean_terms(request: Request, terms: Terms, reference: Reference) -> tuple[Array, Array]:
