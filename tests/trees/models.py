@@ -169,7 +169,7 @@ CASES = {
     "xgb-vectors": Case(xg(multi_strategy="multi_output_tree"), "reals"),
     "xgb-quantiles": Case(xg(objective="reg:quantileerror", quantile_alpha=[0.2, 0.8])),
     "xgb-binary": Case(xg(XGC), "binary", linked=True),
-    "xgb-hinge": Case(xg(XGC, objective="binary:hinge"), "binary", linked=True),
+    "xgb-hinge": Case(xg(objective="binary:hinge"), "binary", linked=True),
     "xgb-classes": Case(xg(XGC), "classes", "labels", linked=True),
     "xgb-multilabel": Case(xg(XGC), "labels", linked=True),
     "xgb-share": Case(xg(objective="reg:logistic"), "share", linked=True),

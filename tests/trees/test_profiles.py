@@ -1,7 +1,10 @@
 """Profiles from the trees must be those that calling the model gives."""
 
+import numpy as np
+
 import xaikit as xk
 from tests.trees.models import close, each_model, explainer, fitted
+from xaikit.trees.evaluator import trees_for
 
 
 def by_calling(ex):
@@ -18,3 +21,30 @@ def test_profiles_are_the_models_own(name):
     assert (ours.provenance.route, theirs.provenance.route) == ("trees", "general")
     close(ours.curves, theirs.curves, ex)
     close(ours.predictions, theirs.predictions, ex)
+
+
+@each_model
+def test_swaps_and_joint_profiles_are_the_models_own(name):
+    ex = explainer(name)
+    assert_swaps_and_joint_profiles(ex)
+
+
+def assert_swaps_and_joint_profiles(ex):
+    rows, others = ex.data.values[:40], ex.data.values[::-1][:140]
+    trees = trees_for(xk.Evaluator(ex), ex.data.values)
+    # The last two share columns with earlier ones.
+    sets = [[], [0], [3, 1], [2], [0, 2], [2]]
+    swaps = [(columns, others[k : k + 40, columns]) for k, columns in enumerate(sets)]
+    altered = np.tile(rows, (len(swaps), 1, 1))
+    for block, (columns, values) in zip(altered, swaps, strict=True):
+        block[:, columns] = values
+    close(trees.swapped(ex.schema, rows, swaps), called(ex, altered), ex)
+
+    altered = np.repeat(rows[:3, None], len(others), axis=1)
+    altered[..., [2, 0]] = others[:, [2, 0]]
+    ours = trees.joint_profiles(ex.schema, rows[:3], (2, 0), others[:, [2, 0]])
+    close(ours, called(ex, altered), ex)
+
+
+def called(ex, rows):
+    return ex.predict_encoded(ex.schema, np.vstack(rows)).reshape(*rows.shape[:2], -1)

@@ -3,7 +3,6 @@
 P. Biecek and T. Burzykowski (2021), *Explanatory Model Analysis*, chapters 10 and 11.
 """
 
-from contextlib import suppress
 from functools import partial
 from typing import Any
 
@@ -13,11 +12,10 @@ from xaikit.core.checks import Array
 from xaikit.core.evaluator import Evaluator, batches, n_workers
 from xaikit.core.explainer import Explainer
 from xaikit.core.grids import GRID_SIZE, make_grids, recorded_grid
-from xaikit.core.model import UnreadableError
 from xaikit.core.schema import Table
 from xaikit.local.profiles import Profiles
+from xaikit.trees.evaluator import trees_for
 from xaikit.trees.model import ROUTE, TreeModel
-from xaikit.trees.reading import is_tree_model, read_trees
 
 
 def ceteris_paribus(
@@ -95,23 +93,19 @@ def profile_predictions(
     return _profiles(run, rows, grids, n_jobs)[0]
 
 
-def trees_for(run: Evaluator, rows: Array, grids: dict[int, Array]) -> TreeModel | None:
-    """The model's trees, if they give its predictions for these rows and grid values."""
-    if not is_tree_model(run.ex):
-        return None
-    varied = np.tile(rows[0], (max(map(len, grids.values())), 1))
+def _on_grids(row: Array, grids: dict[int, Array]) -> Array:
+    """Copies of a row that between them hold every grid value."""
+    varied = np.tile(row, (max(map(len, grids.values())), 1))
     for j, codes in grids.items():
         varied[: len(codes), j] = codes
-    with suppress(UnreadableError):
-        return read_trees(run.ex, run.schema, rows, varied)
-    return None
+    return varied
 
 
 def _profiles(
     run: Evaluator, rows: Array, grids: dict[int, Array], n_jobs: int | None
 ) -> tuple[Array, TreeModel | None]:
     """The profiles, and the trees if they came from those."""
-    if trees := trees_for(run, rows, grids):
+    if trees := trees_for(run, rows, _on_grids(rows[0], grids)):
         return trees.profiles(run.schema, rows, grids, n_workers(n_jobs)), trees
     feature = np.repeat(list(grids), [len(codes) for codes in grids.values()])
     value = np.concatenate(list(grids.values()))

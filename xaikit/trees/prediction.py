@@ -12,11 +12,15 @@ from xaikit.trees.pieces import rows_per_piece, run_pieces
 _BLOCK_CELLS = 2**15
 
 
+def rows_per_block(e: Ensemble, row_cells: int) -> int:
+    # A tree that does not fit in the cache should serve many rows once it is there.
+    return max(64, min(512, _BLOCK_CELLS // row_cells), len(e.nodes) // max(len(e.trees), 1))
+
+
 def margins(ensemble: Ensemble, X: Array, workers: int = 1) -> Array:
     """Rows × margins."""
     e, out = ensemble, np.tile(ensemble.base, (len(X), 1))
-    # A tree that does not fit in the cache should serve many rows once it is there.
-    block = max(64, min(512, _BLOCK_CELLS // X.shape[1]), len(e.nodes) // max(len(e.trees), 1))
+    block = rows_per_block(e, X.shape[1])
 
     def work(rows: slice) -> None:
         scratch = np.empty((3, min(block, rows.stop - rows.start)), np.uint32)

@@ -23,6 +23,7 @@ from xaikit.trees.readers.parts import Parts
 
 #: Trees whose thresholds are probed, each by four rows.
 N_PROBED = 6
+_LARGEST = float(np.finfo(np.float32).max)
 
 #: Each explainer's trees with the size of their margins, or the reason why it has none.
 _READ: WeakKeyDictionary[Explainer, tuple[TreeModel, float] | str] = WeakKeyDictionary()
@@ -118,13 +119,23 @@ def _picked(link: Link, at: Array, signs: Array, offsets: Array, margin: Array) 
     return picked
 
 
+def odd_columns(values: Array) -> Array:
+    """Which columns have missing values, and which have values too large for single precision."""
+    odd = [cells.any(axis=0) for cells in _odd_cells(values)]
+    return np.array(odd) if odd else np.zeros((2, values.shape[1]), bool)
+
+
+def _odd_cells(values: Array) -> tuple[Array, ...]:
+    if -_LARGEST <= values.min() <= values.max() <= _LARGEST:
+        return ()
+    return np.isnan(values), np.abs(values) > _LARGEST
+
+
 def _telling_rows(schema: Schema, values: Array) -> Array:
     """A few rows, and for each column those that a model is likeliest to refuse or treat apart."""
     at = {0, len(values) // 3, 2 * len(values) // 3, len(values) - 1}
-    largest = np.finfo(np.float32).max
-    if not -largest <= values.min() <= values.max() <= largest:
-        for odd in (np.isnan(values), np.abs(values) > largest):
-            at.update(odd.argmax(axis=0).tolist())
+    for odd in _odd_cells(values):
+        at.update(odd.argmax(axis=0).tolist())
     if not schema.all_float:  # new levels have the highest codes
         labelled = values[:, [j for j, column in enumerate(schema.columns) if column.categorical]]
         at.update(np.nan_to_num(labelled).argmax(axis=0).tolist())
