@@ -1,21 +1,23 @@
 """Effects that keep to where the data lies: accumulated local effects and their relatives."""
 
+from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
 import numpy as np
 
 from xaikit.core.checks import Array, check_option, check_positive
-from xaikit.core.evaluator import Evaluator
+from xaikit.core.evaluator import Evaluator, batches
 from xaikit.core.explainer import Explainer
 from xaikit.core.grids import GRID_SIZE, automatic_grid, recorded_grid
 from xaikit.core.randomness import generator, resolve_seed
-from xaikit.overall.apley import Source, categorical_effect, numeric_effect, pair_effect
+from xaikit.overall.alterations import SWAP_CELLS, Alterer
+from xaikit.overall.apley import categorical_effect, numeric_effect, pair_effect
 from xaikit.overall.effects import Effects, count_near, grid_tables
 from xaikit.overall.level_order import similar_orders
+from xaikit.overall.moves import Moves, Source, completed
 from xaikit.overall.sampling import Sample, check_max_rows, check_size, jackknife, population
 from xaikit.overall.smoothed import smoothed_effect
-from xaikit.overall.swaps import route_of
 from xaikit.overall.terms import (
     Term,
     bin_edges,
@@ -24,6 +26,7 @@ from xaikit.overall.terms import (
     recorded_terms,
     resolve_terms,
     split_rows,
+    tried_values,
 )
 
 QUANTITIES = {
@@ -90,7 +93,7 @@ def accumulated_effects(
     >>> xk.accumulated_effects(ex, features="u").to_frame().effect.tolist()
     [-11.125, -10.625, -8.625, 71.375]
     """
-    run = Evaluator(ex)
+    run = Alterer(ex, n_jobs)
     check_option("method", method, QUANTITIES)
     terms, span = resolve_terms(run.schema, features, grid), check_positive("span", span)
     _check_pairs(run, terms, method)
@@ -104,10 +107,18 @@ def accumulated_effects(
     n_used = sum(min(len(members), size or len(members)) for members in by_group.values())
     expected = n_used * sum(_predictions_per_row(run, *item, method) for item in grids.items())
     check_size(expected, "Lower max_rows or grid, or name fewer features.")
+    run.choose_route(expected, tried_values(grids))
 
-    work = partial(_effect, list(by_group.values()), grids, method, span, size, seed)
-    tasks = [(g, term) for g in range(len(by_group)) for term in terms]
-    found = list(run.map(work, tasks, n_jobs=n_jobs, model_rows=expected))
+    parts = batches(len(terms), max(1, SWAP_CELLS // (4 * n_used * len(ex.outputs))))
+    tasks = [(g, terms[part]) for g in range(len(by_group)) for part in parts]
+    shuffled = [
+        members.take(generator(seed, g).permutation(len(members)))
+        if size is not None and size < len(members)
+        else members
+        for g, members in enumerate(by_group.values())
+    ]
+    work = partial(_effects, _Plan(shuffled, grids, method, span, size, seed, len(tasks)))
+    found = list(run.map(work, tasks, n_jobs=1, model_rows=expected))
     effect, stderr = np.concatenate(found, axis=1).reshape(2, len(by_group), -1, len(ex.outputs))
     arguments = {
         "features": recorded_terms(run.schema, terms),
@@ -119,7 +130,6 @@ def accumulated_effects(
         "max_rows": limit,
         "draws": None if draws is None else np.array(draws),
     }
-    route = route_of(run)
     return Effects(
         subject=run.subject,
         provenance=run.provenance(
@@ -128,7 +138,6 @@ def accumulated_effects(
             arguments,
             method=method,
             seed=seed,
-            route=route,
         ),
         kind=method,
         grids=grid_tables(run, grids),
@@ -141,30 +150,40 @@ def accumulated_effects(
     )
 
 
-def _effect(
-    groups: list[Sample],
-    grids: dict[Term, list[Array]],
-    method: str,
-    span: float,
-    size: int | None,
-    seed: int,
-    run: Evaluator,
-    task: tuple[int, Term],
-) -> Array:
-    """The effect and its standard error, each points × outputs."""
-    g, term = task
-    source = Source(run, groups[g], size, generator(seed, g, *term), len(grids) * len(groups))
-    j, axis = term[0], grids[term][0]
-    if method != "binned":
-        replicates = smoothed_effect(source, j, axis, span, accumulated=method == "kernel")
-    elif len(term) == 2:
-        replicates = pair_effect(source, term, grids[term])
-    elif run.schema.columns[j].categorical:
-        replicates = categorical_effect(source, j, axis)
-    else:
-        replicates = numeric_effect(source, j, axis)
-    exact = len(replicates) == 1
-    return np.array([replicates[0], jackknife(replicates, float(exact)) + 0 * replicates[0]])
+@dataclass(frozen=True, eq=False)
+class _Plan:
+    groups: list[Sample]
+    grids: dict[Term, list[Array]]
+    method: str
+    span: float
+    size: int | None
+    seed: int
+    n_tasks: int
+
+
+def _effects(plan: _Plan, run: Alterer, task: tuple[int, list[Term]]) -> Array:
+    """Some terms' effects in one group, and their standard errors: 2 × points × outputs."""
+    g, terms = task
+    effects = [
+        _effect(plan, Source(run, plan.groups[g], plan.size, generator(plan.seed, g, *term)), term)
+        for term in terms
+    ]
+    found = []
+    for replicates in completed(run, effects, plan.n_tasks):
+        stderr = jackknife(replicates, float(len(replicates) == 1))
+        found.append([replicates[0], np.where(np.isnan(replicates[0]), np.nan, stderr)])
+    return np.concatenate(found, axis=1)
+
+
+def _effect(plan: _Plan, source: Source, term: Term) -> Moves | Array:
+    j, axis = term[0], plan.grids[term][0]
+    if plan.method != "binned":
+        return smoothed_effect(source, j, axis, plan.span, accumulated=plan.method == "kernel")
+    if len(term) == 2:
+        return pair_effect(source, term, plan.grids[term])
+    if source.run.schema.columns[j].categorical:
+        return categorical_effect(source, j, axis)
+    return numeric_effect(source, j, axis)
 
 
 def _check_pairs(run: Evaluator, terms: list[Term], method: str) -> None:

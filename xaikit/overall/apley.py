@@ -1,49 +1,20 @@
 """Binned accumulated local effects of a number, a category and a pair of numbers.
 
 D. Apley and J. Zhu (2020), "Visualizing the effects of predictor variables in black box
-supervised learning models". Each function returns replicates × points × outputs.
+supervised learning models". Each function says how to move the rows, and how their predictions
+become an effect: replicates × points × outputs.
 """
-
-from dataclasses import dataclass
 
 import numpy as np
 from scipy.spatial import KDTree
 
 from xaikit.core.checks import Array
-from xaikit.core.evaluator import Evaluator
-from xaikit.overall.sampling import Sample
-from xaikit.overall.strata import MIN_ROWS, Strata
-from xaikit.overall.swaps import Swap, predict_swapped
+from xaikit.overall.moves import Moves, Source
+from xaikit.overall.strata import MIN_ROWS
 from xaikit.overall.terms import Term, bin_of, cell_of, level_of
 
 
-@dataclass(frozen=True, eq=False)
-class Source:
-    """The rows that an effect is accumulated over, and how many of them may be used."""
-
-    run: Evaluator
-    rows: Sample
-    max_rows: int | None
-    rng: np.random.Generator
-    #: How many effects the call computes in all.
-    calls: int
-
-    def column(self, j: int) -> Array:
-        return np.asarray(self.run.ex.data.values[self.rows.positions, j])
-
-    def strata(self, cells: Array, n_cells: int) -> Strata:
-        return Strata.draw(self.rows, cells, n_cells, self.max_rows, self.rng)
-
-    def predict(self, strata: Strata, term: Term, *settings: list[Array]) -> Array:
-        """Settings × rows × outputs. A setting gives each feature a value for each row."""
-        swaps = [Swap(list(term), np.column_stack(setting)) for setting in settings]
-        return predict_swapped(self.run, strata.sample.positions, swaps, self.calls)
-
-    def flat(self, n_points: int, value: float) -> Array:
-        return np.full((1, n_points, len(self.run.ex.outputs)), value)
-
-
-def numeric_effect(source: Source, j: int, edges: Array) -> Array:
+def numeric_effect(source: Source, j: int, edges: Array) -> Moves | Array:
     """Add up, bin by bin, the mean change as a bin's rows cross from one edge to the other."""
     if len(edges) == 1:
         return source.flat(1, 0.0)
@@ -55,12 +26,15 @@ def numeric_effect(source: Source, j: int, edges: Array) -> Array:
         gaps = np.abs(x - (edges[k] + edges[k + 1]) / 2)
         nearest = np.argsort(gaps, kind="stable")[: min(MIN_ROWS, np.isfinite(x).sum())]
         strata = strata.with_stand_ins(source.rows.positions[nearest], np.full(len(nearest), k))
-    lower, upper = source.predict(strata, (j,), [edges[strata.cells]], [edges[strata.cells + 1]])
-    effect = accumulate(strata.means(upper - lower), 1)
-    return np.asarray(effect - _mean(_between(effect, 1), strata.weights))
+
+    def effect(lower: Array, upper: Array) -> Array:
+        found = accumulate(strata.means(upper - lower), 1)
+        return np.asarray(found - _mean(_between(found, 1), strata.weights))
+
+    return Moves(strata, (j,), [[edges[strata.cells]], [edges[strata.cells + 1]]], effect)
 
 
-def categorical_effect(source: Source, j: int, levels: Array) -> Array:
+def categorical_effect(source: Source, j: int, levels: Array) -> Moves | Array:
     """The step between neighbouring levels is the mean change over the rows of both."""
     strata = source.strata(level_of(source.column(j), levels), len(levels))
     if not strata.weights.any():
@@ -68,17 +42,20 @@ def categorical_effect(source: Source, j: int, levels: Array) -> Array:
     # A level without rows has no effect, and is stepped over.
     seen = np.flatnonzero(strata.weights)
     at, weights = np.searchsorted(seen, strata.cells), strata.weights[seen, None]
-    settings = ([levels[seen.take(at + step, mode="clip")]] for step in (-1, 0, 1))
-    below, own, above = source.predict(strata, (j,), *settings)
-    rises = weights[:-1] * strata.means(above - own)[:, seen[:-1]]
-    falls = weights[1:] * strata.means(own - below)[:, seen[1:]]
-    found = accumulate((rises + falls) / (weights[:-1] + weights[1:]), 1)
-    effect = source.flat(len(levels), np.nan).repeat(len(found), axis=0)
-    effect[:, seen] = found - _mean(found, strata.weights[seen])
-    return effect
+
+    def effect(below: Array, own: Array, above: Array) -> Array:
+        rises = weights[:-1] * strata.means(above - own)[:, seen[:-1]]
+        falls = weights[1:] * strata.means(own - below)[:, seen[1:]]
+        found = accumulate((rises + falls) / (weights[:-1] + weights[1:]), 1)
+        by_level = source.flat(len(levels), np.nan).repeat(len(found), axis=0)
+        by_level[:, seen] = found - _mean(found, strata.weights[seen])
+        return by_level
+
+    settings = [[levels[seen.take(at + step, mode="clip")]] for step in (-1, 0, 1)]
+    return Moves(strata, (j,), settings, effect)
 
 
-def pair_effect(source: Source, pair: Term, edges: list[Array]) -> Array:
+def pair_effect(source: Source, pair: Term, edges: list[Array]) -> Moves | Array:
     """The second-order effect: what two numbers do together, beyond their own effects."""
     shape = [len(axis) - 1 for axis in edges]
     n_points = len(edges[0]) * len(edges[1])
@@ -90,17 +67,17 @@ def pair_effect(source: Source, pair: Term, edges: list[Array]) -> Array:
         return source.flat(n_points, np.nan)
     k, m = np.divmod(strata.cells, shape[1])
     corners = [[edges[0][k + a], edges[1][m + b]] for a in (0, 1) for b in (0, 1)]
-    f00, f01, f10, f11 = source.predict(strata, pair, *corners)
-    twists = strata.means((f11 - f10) - (f01 - f00))[:, _nearest_filled(edges, strata.weights)]
-    twists, weights = twists.reshape(len(twists), *shape, -1), strata.weights.reshape(shape)
-    effect = accumulate(accumulate(twists, 1), 2)
-    effect = (
-        effect
-        - _main_effect(effect, weights)[:, :, None]
-        - (_main_effect(effect.swapaxes(1, 2), weights.T)[:, None])
-    )
-    middles = _between(_between(effect, 1), 2).reshape(len(effect), weights.size, -1)
-    return np.asarray(effect.reshape(len(effect), n_points, -1) - _mean(middles, strata.weights))
+    weights = strata.weights.reshape(shape)
+
+    def effect(f00: Array, f01: Array, f10: Array, f11: Array) -> Array:
+        twists = strata.means((f11 - f10) - (f01 - f00))[:, _nearest_filled(edges, strata.weights)]
+        found = accumulate(accumulate(twists.reshape(len(twists), *shape, -1), 1), 2)
+        first, second = _main_effect(found, weights), _main_effect(found.swapaxes(1, 2), weights.T)
+        found = found - first[:, :, None] - second[:, None]
+        middles = _between(_between(found, 1), 2).reshape(len(found), weights.size, -1)
+        return np.asarray(found.reshape(len(found), n_points, -1) - _mean(middles, strata.weights))
+
+    return Moves(strata, pair, corners, effect)
 
 
 def _main_effect(surface: Array, weights: Array) -> Array:

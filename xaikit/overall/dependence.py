@@ -20,11 +20,10 @@ from xaikit.core.grids import GRID_SIZE, automatic_grid, recorded_grid
 from xaikit.core.provenance import Provenance
 from xaikit.core.randomness import generator, resolve_seed
 from xaikit.core.schema import Table
-from xaikit.local.ceteris_paribus import profile_predictions
 from xaikit.local.profiles import Profiles
+from xaikit.overall.alterations import Alterer
 from xaikit.overall.effects import Effects, count_near, grid_tables
 from xaikit.overall.sampling import CHUNK_CELLS, Sample, check_max_rows, check_size, population
-from xaikit.overall.swaps import route_of
 from xaikit.overall.terms import (
     Term,
     given_grids,
@@ -32,6 +31,7 @@ from xaikit.overall.terms import (
     recorded_terms,
     resolve_terms,
     split_rows,
+    tried_values,
 )
 from xaikit.overall.typical import typical_values
 
@@ -90,7 +90,7 @@ def partial_dependence(
     >>> xk.partial_dependence(ex, features="u", grid=3).to_frame().effect.tolist()
     [0.0, 4.0, 8.0]
     """
-    run = Evaluator(ex)
+    run = Alterer(ex)
     check_option("method", method, ("average", "typical"))
     terms = resolve_terms(run.schema, features, grid)
     max_rows, seed = check_max_rows(max_rows), resolve_seed(random_state)
@@ -108,6 +108,7 @@ def partial_dependence(
         samples = [rows.draw(size, generator(seed, g)) for g, rows in enumerate(by_group.values())]
     n_used = sum(map(len, samples))
     check_size(n_used * plan.n_points, "Lower max_rows or grid, or name fewer features.")
+    run.choose_route(n_used * plan.n_points, tried_values(grids, plan.anchors or {}))
 
     limit = INDIVIDUAL_CELLS // (plan.n_single_points * len(ex.outputs) or math.inf)
     limit = limit if max_curves is None else check_count("max_curves", max_curves, 0)
@@ -134,9 +135,7 @@ def partial_dependence(
         "draws": None if draws is None else np.array(draws),
     }
     quantity = "partial dependence" if method == "average" else "profile of the typical row"
-    provenance = run.provenance(
-        "partial_dependence", quantity, arguments, method=method, seed=seed, route=route_of(run)
-    )
+    provenance = run.provenance("partial_dependence", quantity, arguments, method=method, seed=seed)
     rows = table.take(np.concatenate(kept))
     n_rows = len(population(ex))
     return Effects(
@@ -160,7 +159,7 @@ def partial_dependence(
 class _Plan:
     grids: dict[Term, list[Array]]
     #: For centring, the value of each of a term's features at which its curve is zero.
-    anchors: dict[Term, list[float]] | None
+    anchors: dict[Term, list[Array]] | None
 
     @property
     def singles(self) -> dict[int, Array]:
@@ -174,49 +173,27 @@ class _Plan:
     def n_points(self) -> int:
         return sum(math.prod(map(len, axes)) for axes in self.grids.values())
 
-    def curves(self, run: Evaluator, rows: Array) -> tuple[Array, Array]:
+    def curves(self, run: Alterer, rows: Array) -> tuple[Array, Array]:
         """Rows × points × outputs for all terms, and the same for single features alone."""
-        singles, by_term = np.empty((len(rows), 0, len(run.ex.outputs))), {}
-        if self.singles:
-            singles = profile_predictions(run, rows, self.singles, 1)
-            ends = np.cumsum([len(codes) for codes in self.singles.values()])
-            by_term = dict(
-                zip([(j,) for j in self.singles], np.split(singles, ends, 1), strict=False)
-            )
-        pairs = {
-            term: _pair_curves(run, rows, term, axes)
-            for term, axes in self.grids.items()
-            if len(term) == 2
-        }
-        for term, curves in (by_term | pairs).items() if self.anchors else ():
-            curves -= self.at_anchor(run, rows, term)
-        if not pairs:
-            return singles, singles
-        return np.hstack([(by_term | pairs)[term] for term in self.grids]), singles
-
-    def at_anchor(self, run: Evaluator, rows: Array, term: Term) -> Array:
-        """Rows × 1 × outputs."""
-        assert self.anchors is not None
-        axes = [np.array([code]) for code in self.anchors[term]]
-        if len(term) == 2:
-            return _pair_curves(run, rows, term, axes)
-        return profile_predictions(run, rows, {term[0]: axes[0]}, 1)
+        points = {term: _every_point(axes) for term, axes in self.grids.items()}
+        curves, sizes = run.curves(rows, points), [len(grid) for grid in points.values()]
+        if self.anchors:
+            anchors = {term: _every_point(axes) for term, axes in self.anchors.items()}
+            curves -= run.curves(rows, anchors).repeat(sizes, axis=1)
+        single = np.repeat([len(term) == 1 for term in points], sizes)
+        return curves, curves if single.all() else curves[:, single]
 
 
-def _pair_curves(run: Evaluator, rows: Array, pair: Term, axes: list[Array]) -> Array:
-    """Profiles along the second feature, of the rows with each value of the first."""
-    repeated = rows.repeat(len(axes[0]), axis=0)
-    repeated[:, pair[0]] = np.tile(axes[0], len(rows))
-    curves = profile_predictions(run, repeated, {pair[1]: axes[1]}, 1)
-    return curves.reshape(len(rows), -1, curves.shape[-1])
+def _every_point(axes: list[Array]) -> Array:
+    """Points × features, with the last feature varying fastest."""
+    return np.stack(np.meshgrid(*axes, indexing="ij"), axis=-1).reshape(-1, len(axes))
 
 
 def _mean_curves(
-    run: Evaluator, table: Table, sample: Sample, plan: _Plan, keep: Array, n_jobs: int | None
+    run: Alterer, table: Table, sample: Sample, plan: _Plan, keep: Array, n_jobs: int | None
 ) -> tuple[Array, Array]:
     """Replicates of the mean curve, and the curves of the rows to ``keep``."""
-    copies = max((len(axes[0]) for axes in plan.grids.values() if len(axes) == 2), default=1)
-    cells = max(plan.n_points * len(run.ex.outputs), copies * table.values.shape[1])
+    cells = max(plan.n_points * len(run.ex.outputs), table.values.shape[1])
     size = min(CHUNK_CELLS // cells, -(-len(sample) // n_workers(n_jobs)))
     work = partial(_part_totals, table.values, sample, plan, keep)
     parts, total = batches(len(sample), max(1, size)), len(sample) * plan.n_points
@@ -228,7 +205,7 @@ def _mean_curves(
 
 
 def _part_totals(
-    values: Array, sample: Sample, plan: _Plan, keep: Array, run: Evaluator, part: slice
+    values: Array, sample: Sample, plan: _Plan, keep: Array, run: Alterer, part: slice
 ) -> tuple[Array, Array]:
     curves, singles = plan.curves(run, values[sample.positions[part]])
     return sample.totals(curves, part), singles if keep[part].all() else singles[keep[part]]
@@ -259,7 +236,7 @@ def _grids(
 
 def _anchors(
     run: Evaluator, grids: dict[Term, list[Array]], center: Any
-) -> dict[Term, list[float]] | None:
+) -> dict[Term, list[Array]] | None:
     if not isinstance(center, bool | np.bool_ | Mapping):
         raise ValueError(f"center must be True, False or {{feature: value}}, not {center!r}.")
     if not center:
@@ -267,9 +244,9 @@ def _anchors(
     given = {}
     for name, value in center.items() if isinstance(center, Mapping) else ():
         j = run.schema.position(name)
-        given[j] = run.encode_column(j, [value])[0]
+        given[j] = run.encode_column(j, [value])
     return {
-        term: [given.get(j, codes[0]) for j, codes in zip(term, axes, strict=True)]
+        term: [given.get(j, codes[:1]) for j, codes in zip(term, axes, strict=True)]
         for term, axes in grids.items()
     }
 

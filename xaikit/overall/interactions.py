@@ -6,7 +6,7 @@ J. Friedman and B. Popescu (2008), "Predictive learning via rule ensembles", sec
 from __future__ import annotations
 
 import itertools
-from collections.abc import Callable, Hashable
+from collections.abc import Hashable
 from dataclasses import dataclass, field
 from functools import partial
 from typing import Any
@@ -15,13 +15,13 @@ import numpy as np
 import pandas as pd
 
 from xaikit.core.checks import Array, check_option
-from xaikit.core.evaluator import Evaluator, batches
+from xaikit.core.evaluator import batches
 from xaikit.core.explainer import Explainer
 from xaikit.core.randomness import generator, resolve_seed
 from xaikit.core.result import PER_OUTPUT, Result, typed_values
 from xaikit.core.schema import Schema
 from xaikit.local.background import as_keys
-from xaikit.local.ceteris_paribus import profile_predictions
+from xaikit.overall.alterations import Alterer
 from xaikit.overall.sampling import (
     CHUNK_CELLS,
     Sample,
@@ -30,7 +30,6 @@ from xaikit.overall.sampling import (
     population,
     rows_note,
 )
-from xaikit.overall.swaps import predict_pairs, route_of
 from xaikit.overall.terms import Term, recorded_terms, resolve_pair
 from xaikit.plots.intervals import plot_intervals
 from xaikit.plots.style import Z95, distinct_names
@@ -148,7 +147,7 @@ def interaction_strength(
       feature other    h    h2
     0       u     w  0.8  0.64
     """
-    run = Evaluator(ex)
+    run = Alterer(ex)
     terms = _terms(run.schema, features, pairs)
     max_rows, seed = check_max_rows(max_rows), resolve_seed(random_state)
     everything = population(ex)
@@ -160,6 +159,7 @@ def interaction_strength(
     paired = terms if len(terms[0]) == 2 else []
     expected = len(rows) * sum(len(_distinct(data, term)[0]) for term in singles + paired)
     check_size(expected, "Lower max_rows, or name fewer features or pairs.")
+    run.choose_route(expected)
 
     work = partial(_against_the_rest, points, rows)
     if paired:
@@ -175,9 +175,7 @@ def interaction_strength(
     }
     return InteractionStrength(
         subject=run.subject,
-        provenance=run.provenance(
-            "interaction_strength", "Friedman's H", arguments, seed=seed, route=route_of(run)
-        ),
+        provenance=run.provenance("interaction_strength", "Friedman's H", arguments, seed=seed),
         terms=tuple(tuple(run.schema.names[j] for j in term) for term in terms),
         estimates=found[:, 0],
         errors=found[:, 1],
@@ -187,13 +185,13 @@ def interaction_strength(
 
 
 def _of_pair(
-    alone: dict[Term, Array], points: Sample, rows: Sample, run: Evaluator, pair: Term
+    alone: dict[Term, Array], points: Sample, rows: Sample, run: Alterer, pair: Term
 ) -> Array:
     joint = _dependence(points, rows, run, pair)
     return _h(joint, alone[pair[:1]] + alone[pair[1:]], points, run.ex.precision)
 
 
-def _against_the_rest(points: Sample, rows: Sample, run: Evaluator, term: Term) -> Array:
+def _against_the_rest(points: Sample, rows: Sample, run: Alterer, term: Term) -> Array:
     """PD_j holds a point's value of j over the rows; PD_rest gives the point each row's value."""
     data = run.ex.data.values
     values, of_row = _distinct(data[rows.positions], term)
@@ -204,7 +202,7 @@ def _against_the_rest(points: Sample, rows: Sample, run: Evaluator, term: Term) 
     own = of_point + (0 if points is rows else len(values))
     totals, rest, predictions = np.zeros(1), [], []
     for part in _parts(run, len(points), len(grid)):
-        curves = _predict_at(run, term, grid)(data[points.positions[part]])
+        curves = run.curves(data[points.positions[part]], {term: grid})
         rest.append(np.tensordot(shares, curves[:, : len(values)], (1, 1)))
         predictions.append(curves[np.arange(len(curves)), own[part]])
         if points is rows:  # then one table of predictions serves both
@@ -217,13 +215,13 @@ def _against_the_rest(points: Sample, rows: Sample, run: Evaluator, term: Term) 
     return _h(np.concatenate(predictions)[None], separate, points, run.ex.precision)
 
 
-def _dependence(points: Sample, rows: Sample, run: Evaluator, term: Term) -> Array:
+def _dependence(points: Sample, rows: Sample, run: Alterer, term: Term) -> Array:
     """Replicates × points × outputs: the partial dependence at each point's own values."""
     data = run.ex.data.values
     values, of_point = _distinct(data[points.positions], term)
-    predict, totals = _predict_at(run, term, values), np.zeros(1)
+    totals = np.zeros(1)
     for part in _parts(run, len(rows), len(values)):
-        totals = totals + rows.totals(predict(data[rows.positions[part]]), part)
+        totals = totals + rows.totals(run.curves(data[rows.positions[part]], {term: values}), part)
     return np.asarray((totals / rows.total_weight[:, None, None])[:, of_point])
 
 
@@ -253,15 +251,10 @@ def _distinct(rows: Array, term: Term) -> tuple[Array, Array]:
     return cells[first[order]], np.argsort(order)[which]
 
 
-def _predict_at(run: Evaluator, term: Term, values: Array) -> Callable[[Array], Array]:
-    """A function from rows to rows × values × outputs."""
-    if len(term) == 1:
-        return lambda rows: profile_predictions(run, rows, {term[0]: values[:, 0]}, 1)
-    return lambda rows: predict_pairs(run, rows, term, values)
-
-
-def _parts(run: Evaluator, n_rows: int, n_values: int) -> list[slice]:
-    return batches(n_rows, max(1, CHUNK_CELLS // (n_values * len(run.ex.outputs))))
+def _parts(run: Alterer, n_rows: int, n_values: int) -> list[slice]:
+    return batches(
+        n_rows, max(1, CHUNK_CELLS // max(n_values * len(run.ex.outputs), len(run.schema.columns)))
+    )
 
 
 def _terms(schema: Schema, features: Any, pairs: Any) -> list[Term]:

@@ -18,10 +18,10 @@ from xaikit.core.grids import recorded_grid
 from xaikit.core.randomness import generator, resolve_seed
 from xaikit.core.result import PER_OUTPUT, typed_values
 from xaikit.core.schema import Table
+from xaikit.overall.alterations import predict_unaltered
 from xaikit.overall.effects import Effects, grid_tables
 from xaikit.overall.losses import observed_targets
 from xaikit.overall.sampling import check_max_rows, population
-from xaikit.overall.swaps import predict_unaltered
 from xaikit.overall.terms import (
     bin_edges,
     bin_of,

@@ -19,6 +19,7 @@ from xaikit.core.explainer import Explainer
 from xaikit.core.randomness import generator, resolve_seed
 from xaikit.core.schema import Schema
 from xaikit.local.players import resolve_players
+from xaikit.overall.alterations import SWAP_CELLS, Alterer, Swap
 from xaikit.overall.importance import COMPARISONS, Importance, check_ratio
 from xaikit.overall.losses import Losses, resolve_losses
 from xaikit.overall.sampling import (
@@ -30,7 +31,6 @@ from xaikit.overall.sampling import (
     population,
     rows_note,
 )
-from xaikit.overall.swaps import Swap, predict_swapped, route_of
 from xaikit.overall.typical import typical_values
 
 QUANTITIES = {
@@ -110,7 +110,7 @@ def permutation_importance(
     >>> found.set_index("feature").importance.to_dict()
     {'u': 2.0, 'w': 0.0}
     """
-    run = Evaluator(ex)
+    run = Alterer(ex, n_jobs)
     losses = resolve_losses(ex, loss, "permutation_importance")
     check_option("compare", compare, COMPARISONS)
     check_option("method", method, QUANTITIES)
@@ -129,14 +129,18 @@ def permutation_importance(
 
     columns = list(members.values())
     choices = _choices(run, rows, method, [j for group in columns for j in group])
-    plan = _Plan(columns, losses, rows, size, n_repeats, method, choices, seed, draws)
-    parts = batches(len(members), max(1, CHUNK_CELLS // (size * len(ex.outputs))))
-    tasks = [(repeat, part) for repeat in range(n_repeats) for part in parts]
+    run.choose_route(expected, choices)
+    # A task takes as many features as fit, since they share work, and then as many repeats.
+    cells = size * len(ex.outputs)
+    parts = batches(len(members), max(1, SWAP_CELLS // cells))
+    together = max(1, CHUNK_CELLS // (cells * len(members)))
+    tasks = [(rounds, part) for rounds in batches(n_repeats, together) for part in parts]
+    plan = _Plan(columns, losses, rows, size, len(tasks), method, choices, seed, draws)
     full = np.empty((n_repeats, len(losses.measures)))
     altered = np.empty((len(members), *full.shape))
-    answers = run.map(partial(_losses, plan), tasks, n_jobs=n_jobs, model_rows=expected)
-    for (repeat, part), answer in zip(tasks, answers, strict=True):
-        full[repeat], altered[part, repeat] = answer[0], answer[1:]
+    answers = run.map(partial(_losses, plan), tasks, n_jobs=1, model_rows=expected)
+    for (rounds, part), answer in zip(tasks, answers, strict=True):
+        full[rounds], altered[part, rounds] = answer[0], answer[1:]
     check_ratio(compare, losses.measures, full.mean(axis=0))
 
     arguments = {
@@ -156,7 +160,6 @@ def permutation_importance(
             arguments,
             method=method,
             seed=seed,
-            route=route_of(run),
         ),
         kind=method,
         features=tuple(members),
@@ -195,7 +198,7 @@ class _Plan:
     losses: Losses
     rows: Sample
     size: int
-    repeats: int
+    n_tasks: int
     method: str
     #: For methods other than permutation, what each column's new values are drawn from.
     choices: dict[int, Array]
@@ -203,28 +206,37 @@ class _Plan:
     draws: Shuffles | None
 
 
-def _losses(plan: _Plan, run: Evaluator, task: tuple[int, slice]) -> Array:
-    """One repeat's losses: as the rows are, and then without each of some features."""
-    repeat, part = task
+def _losses(plan: _Plan, run: Alterer, task: tuple[slice, slice]) -> Array:
+    """Versions × repeats × measures: as the rows are, and then without each of some features."""
+    repeats, features = (range(part.start, part.stop) for part in task)
     weights = run.ex.sample_weight
     if plan.draws is not None:
-        rows = pool = plan.draws.rows[repeat]
+        rows = pools = plan.draws.rows[task[0]]
     else:
-        rows, pool = _rows_and_pool(plan, run, generator(plan.seed, repeat))
+        drawn = [_rows_and_pool(plan, run, generator(plan.seed, repeat)) for repeat in repeats]
+        rows, pools = np.swapaxes(drawn, 0, 1)
         weights = weights if plan.size == len(plan.rows) else None
-    swaps = [Swap.nothing(len(rows))]
-    for i in range(part.start, part.stop):
-        columns = plan.columns[i]
-        # A feature's draws depend on its first column, not on which others are measured.
-        rng = generator(plan.seed, repeat, columns[0])
-        if plan.method == "permutation":
-            donors = rng.permutation(pool) if plan.draws is None else plan.draws.donors[repeat, i]
-            values = run.ex.data.values[donors[:, None], columns]
-        else:
-            values = np.column_stack([_drawn(run, j, plan, len(rows), rng) for j in columns])
-        swaps.append(Swap(columns, values))
-    scores = predict_swapped(run, rows, swaps, plan.repeats)
-    return plan.losses.of(rows, None if weights is None else weights[rows], scores)
+    swaps = [Swap([], np.empty((rows.size, 0)))]
+    for i in features:
+        values = [_new_values(plan, run, i, *pair) for pair in zip(repeats, pools, strict=True)]
+        swaps.append(Swap(plan.columns[i], np.concatenate(values)))
+    scores = np.split(run.swapped(rows.ravel(), swaps, plan.n_tasks), len(rows), axis=1)
+    losses = [
+        plan.losses.of(own, None if weights is None else weights[own], own_scores)
+        for own, own_scores in zip(rows, scores, strict=True)
+    ]
+    return np.stack(losses, axis=1)
+
+
+def _new_values(plan: _Plan, run: Evaluator, i: int, repeat: int, pool: Array) -> Array:
+    """Rows × columns for the i-th feature or group."""
+    columns = plan.columns[i]
+    # A feature's draws depend on its first column, not on which others are measured.
+    rng = generator(plan.seed, repeat, columns[0])
+    if plan.method != "permutation":
+        return np.column_stack([_drawn(run, j, plan, len(pool), rng) for j in columns])
+    donors = rng.permutation(pool) if plan.draws is None else plan.draws.donors[repeat, i]
+    return np.column_stack([run.ex.data.values[:, j][donors] for j in columns])
 
 
 def _rows_and_pool(plan: _Plan, run: Evaluator, rng: np.random.Generator) -> tuple[Array, Array]:
@@ -234,9 +246,8 @@ def _rows_and_pool(plan: _Plan, run: Evaluator, rng: np.random.Generator) -> tup
     """
     rows = plan.rows
     if plan.size == len(rows):
-        return rows.positions, _systematic(
-            rows, plan.size, rng
-        ) if rows.weighted else rows.positions
+        pool = _systematic(rows, plan.size, rng) if rows.weighted else rows.positions
+        return rows.positions, pool
     pool = rows.draw(plan.size, rng).positions
     if run.ex.task != "classification":
         return rows.draw(plan.size, rng).positions, pool

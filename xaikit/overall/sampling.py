@@ -54,6 +54,12 @@ class Sample:
             at, fraction = rng.choice(len(self), size, replace=False), size / len(self)
         return Sample(self.positions[np.sort(at)], np.ones(size), fraction * self.fraction)
 
+    def first(self, size: int, rng: np.random.Generator) -> Sample:
+        """As :meth:`draw`, for rows that are already in random order."""
+        if size >= len(self) or self.weighted:
+            return self.draw(size, rng)
+        return Sample(self.positions[:size], np.ones(size), size / len(self) * self.fraction)
+
     @cached_property
     def n_folds(self) -> int:
         return 1 if self.fraction == 1 else min(len(self), self.max_folds)

@@ -8,8 +8,7 @@ import numpy as np
 
 from xaikit.core.checks import Array
 from xaikit.core.evaluator import batches
-from xaikit.local.ceteris_paribus import profile_predictions
-from xaikit.overall.apley import Source
+from xaikit.overall.moves import Moves, Source, completed
 from xaikit.overall.sampling import CHUNK_CELLS
 from xaikit.overall.terms import level_of
 
@@ -17,7 +16,7 @@ from xaikit.overall.terms import level_of
 def smoothed_effect(source: Source, j: int, grid: Array, span: float, accumulated: bool) -> Array:
     """The mean profile, or its summed mean steps, with rows weighted by nearness to each point."""
     if source.run.schema.columns[j].categorical:
-        means = _by_level(source, j, grid, accumulated)
+        (means,) = completed(source.run, [_by_level(source, j, grid, accumulated)], 1)
     else:
         means = _by_kernel(source, j, grid, span, accumulated)
     known = ~np.isnan(means[0, :, 0])
@@ -42,7 +41,7 @@ def _by_kernel(source: Source, j: int, grid: Array, span: float, steps: bool) ->
     least = (((beside - grid) / width) ** 2).min(axis=0)
     totals = np.zeros(1)
     for part in batches(len(sample), max(1, CHUNK_CELLS // (len(grid) * len(run.ex.outputs)))):
-        curves = profile_predictions(run, run.ex.data.values[sample.positions[part]], {j: grid}, 1)
+        curves = run.curves(run.ex.data.values[sample.positions[part]], {(j,): grid[:, None]})
         if steps:
             curves = np.diff(curves, axis=1, prepend=curves[:, :1])
         kernel = np.exp((least - ((x[part, None] - grid) / width) ** 2) / 2)[..., None]
@@ -53,14 +52,14 @@ def _by_kernel(source: Source, j: int, grid: Array, span: float, steps: bool) ->
     return np.asarray(means[0] + np.sqrt(1 - sample.fraction) * shifts)
 
 
-def _by_level(source: Source, j: int, levels: Array, steps: bool) -> Array:
+def _by_level(source: Source, j: int, levels: Array, steps: bool) -> Moves | Array:
     """A category's kernel is equality: each level counts its own rows only."""
     strata = source.strata(level_of(source.column(j), levels), len(levels))
     if not strata.weights.any():
         return source.flat(len(levels), np.nan)
     if not steps:
-        return strata.means(source.predict(strata, (j,), [levels[strata.cells]])[0])
+        return Moves(strata, (j,), [[levels[strata.cells]]], strata.means)
     seen = np.flatnonzero(strata.weights)
     previous = seen.take(np.searchsorted(seen, strata.cells) - 1, mode="clip")
-    before, own = source.predict(strata, (j,), [levels[previous]], [levels[strata.cells]])
-    return strata.means(own - before)
+    settings = [[levels[previous]], [levels[strata.cells]]]
+    return Moves(strata, (j,), settings, lambda before, own: strata.means(own - before))

@@ -26,7 +26,10 @@ class Strata:
     def draw(
         cls, rows: Sample, cells: Array, n_cells: int, size: int | None, rng: np.random.Generator
     ) -> Strata:
-        """About ``size`` rows, shared out by the bins' weights. Cell −1 is left out."""
+        """About ``size`` rows, shared out by the bins' weights. Cell −1 is left out.
+
+        If they are more than ``size``, the ``rows`` must be in random order.
+        """
         if cells.min() < 0:
             rows, cells = rows.take(cells >= 0), cells[cells >= 0]
         weights = np.bincount(cells, rows.weights, n_cells)
@@ -36,7 +39,7 @@ class Strata:
         order = np.argsort(cells.astype(np.min_scalar_type(n_cells)), kind="stable")
         members = np.split(order, np.cumsum(np.bincount(cells, minlength=n_cells))[:-1])
         quotas = np.maximum(MIN_ROWS, size * weights / weights.sum()).astype(int)
-        parts = [rows.take(at).draw(quota, rng) for at, quota in zip(members, quotas, strict=True)]
+        parts = [rows.take(at).first(quota, rng) for at, quota in zip(members, quotas, strict=True)]
         fractions[:] = [part.fraction for part in parts]
         sample = Sample(
             np.concatenate([part.positions for part in parts]),

@@ -15,9 +15,9 @@ from xaikit.core.explainer import Explainer
 from xaikit.core.randomness import generator, resolve_seed
 from xaikit.core.result import Result, label_index
 from xaikit.core.schema import Table
+from xaikit.overall.alterations import predict_unaltered
 from xaikit.overall.cart import Grower, SurrogateNode
 from xaikit.overall.sampling import check_max_rows, population, rows_note
-from xaikit.overall.swaps import predict_unaltered
 from xaikit.overall.typical import typical_values
 from xaikit.plots.style import number
 from xaikit.plots.tree import Box, plot_tree

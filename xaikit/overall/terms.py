@@ -68,6 +68,15 @@ def given_grids(
     return default if grid is None else check_count("grid", grid, 2), {}
 
 
+def tried_values(*grids: Mapping[Term, list[Array]]) -> dict[int, Array]:
+    """Each column's codes in any of these grids."""
+    tried: dict[int, Array] = {}
+    for term, axes in (item for grid in grids for item in grid.items()):
+        for j, codes in zip(term, axes, strict=True):
+            tried[j] = pd.unique(np.append(tried.get(j, []), codes))
+    return tried
+
+
 def bin_edges(column: Column, codes: Array, weights: Array, size: int, spacing: str) -> Array:
     """``size`` edges from the least value to the greatest; some may repeat."""
     known = np.isfinite(codes)

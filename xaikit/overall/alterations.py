@@ -1,0 +1,153 @@
+"""The two ways in which whole-model methods alter rows, each by the fastest route.
+
+A *curve* gives every row each value of a grid. A *swap* gives each row a value of its own.
+"""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
+from functools import partial
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from xaikit.core.checks import Array
+from xaikit.core.evaluator import Evaluator, batches, n_workers
+from xaikit.core.explainer import Explainer
+from xaikit.core.provenance import Provenance
+from xaikit.core.schema import same_cells
+from xaikit.overall.sampling import CHUNK_CELLS
+from xaikit.overall.terms import Term
+from xaikit.trees.evaluator import START_ROWS, trees_for
+from xaikit.trees.model import ROUTE, TreeModel
+
+#: Predictions that one call of :meth:`Alterer.swapped` should return at most (64 MB).
+SWAP_CELLS = 2**23
+
+
+class Swap(NamedTuple):
+    columns: Sequence[int]
+    #: Rows × columns of new codes. With no columns, the rows stay as they are.
+    values: Array
+
+
+class Alterer(Evaluator):
+    """An evaluator that reads curves and swaps from the model's trees, where it has them.
+
+    ``n_jobs`` workers share each call's predictions.
+    """
+
+    def __init__(self, ex: Explainer, n_jobs: int | None = 1) -> None:
+        super().__init__(ex)
+        self.n_jobs, self.workers = n_jobs, n_workers(n_jobs)
+        self.trees: TreeModel | None = None
+
+    def choose_route(self, n_predictions: int, grids: Mapping[int, Array] | None = None) -> None:
+        """Call once, before the work. ``grids`` has any values to be tried beyond the data's."""
+        if n_predictions < START_ROWS:
+            return
+        data, grids = self.ex.data.values, grids or {}
+        varied = np.tile(data[0], (max(map(len, grids.values()), default=1), 1))
+        for j, codes in grids.items():
+            varied[: len(codes), j] = codes
+        self.trees = trees_for(self, data, varied)
+
+    def provenance(self, *args: Any, **options: Any) -> Provenance:
+        record = super().provenance(*args, **options)
+        return replace(record, route=ROUTE) if self.trees else record
+
+    def predict_built(self, n_rows: int, build: Callable[[slice], Array]) -> Array:
+        if self.workers == 1 or not n_rows:
+            return super().predict_built(n_rows, build)
+        parts = batches(n_rows, min(self.ex.batch_size, -(-n_rows // self.workers)))
+        work = partial(_predict_part, build)
+        return np.concatenate(list(self.map(work, parts, n_jobs=self.n_jobs, model_rows=n_rows)))
+
+    def curves(self, rows: Array, grids: Mapping[Term, Array]) -> Array:
+        """Rows × points × outputs, for all the grids end to end. A grid is points × its columns."""
+        if self.trees:
+            self.count(len(rows) * sum(map(len, grids.values())))
+            return _tree_curves(self, self.trees, rows, grids)
+        # A single feature is written twice where there are pairs, so that all points look alike.
+        width = max(map(len, grids))
+        columns = np.repeat([t * (width // len(t)) for t in grids], [*map(len, grids.values())], 0)
+        values = np.vstack([np.tile(grid, width // len(t)) for t, grid in grids.items()])
+
+        def build(batch: slice) -> Array:
+            row, point = np.divmod(np.arange(batch.start, batch.stop), len(values))
+            altered, starts = rows.take(row, axis=0), np.arange(len(row)) * rows.shape[1]
+            for own_columns, own_values in zip(columns.T, values.T, strict=True):
+                altered.ravel()[starts + own_columns[point]] = own_values[point]
+            return altered
+
+        scores = self.predict_built(len(rows) * len(values), build)
+        return scores.reshape(len(rows), len(values), -1)
+
+    def swapped(self, positions: Array, swaps: Sequence[Swap], calls: int = 1) -> Array:
+        """Swaps × rows × outputs, for the rows of the data at these positions.
+
+        A row that swaps leave as it was is predicted only once. If ``calls`` such calls would
+        between them predict as many unaltered rows as the data has, its cached predictions serve.
+        """
+        out = np.empty((len(swaps), len(positions), len(self.ex.outputs)))
+        cells = max(sum(len(swap.columns) for swap in swaps), len(self.schema.columns))
+        for part in batches(len(positions), max(1, CHUNK_CELLS // cells)):
+            rows = self.ex.data.values.take(positions[part], axis=0)
+            own = [Swap(columns, values[part]) for columns, values in swaps]
+            if self.trees:
+                self.count(len(rows) * len(swaps))
+                out[:, part] = self.trees.swapped(self.schema, rows, own, self.workers)
+            else:
+                n_parts = len(positions) / len(rows)
+                out[:, part] = _model_swaps(self, positions[part], rows, own, calls * n_parts)
+        return out
+
+
+def predict_unaltered(run: Evaluator, positions: Array) -> Array:
+    """Rows × outputs for rows of the data, from the cache unless they are a small part of it."""
+    if 2 * len(positions) >= len(run.ex.data):
+        return np.asarray(run.ex.predictions[positions])
+    return run.predict_unaltered(run.ex.data.take(positions))
+
+
+def _predict_part(build: Callable[[slice], Array], run: Evaluator, part: slice) -> Array:
+    return run.predict(build(part), scratch=True)
+
+
+def _model_swaps(
+    run: Evaluator, positions: Array, rows: Array, swaps: list[Swap], calls: float
+) -> Array:
+    changed = np.column_stack([~same_cells(rows[:, list(c)], v).all(axis=1) for c, v in swaps])
+    unaltered = ~changed.all(axis=1)
+    cached = np.count_nonzero(unaltered) * calls >= len(run.ex.data)
+    # A row's versions go to the model one after another, which trees predict much faster.
+    wanted = np.column_stack([changed, unaltered & (not cached)])
+    flat = np.flatnonzero(wanted)
+    # The swaps side by side, and after them one that leaves the row as it is.
+    columns = np.array([j for swap in swaps for j in swap.columns])
+    values = np.hstack([swap.values for swap in swaps])
+    widths = np.array([len(swap.columns) for swap in swaps] + [0])
+    starts = widths.cumsum() - widths
+
+    def build(batch: slice) -> Array:
+        row, swap = np.divmod(flat[batch], len(widths))
+        altered, width, start = rows.take(row, axis=0), widths[swap], starts[swap]
+        for k in range(widths.max()):
+            at = np.flatnonzero(width > k)
+            cell = start[at] + k
+            altered.ravel()[at * rows.shape[1] + columns[cell]] = values[row[at], cell]
+        return altered
+
+    scores = np.zeros((wanted.size, len(run.ex.outputs)))
+    scores[flat] = run.predict_built(len(flat), build)
+    scores = scores.reshape(*wanted.shape, -1)
+    own = run.ex.predictions[positions] if cached else scores[:, -1]
+    return np.where(changed[..., None], scores[:, :-1], own[:, None]).swapaxes(0, 1)
+
+
+def _tree_curves(run: Alterer, trees: TreeModel, rows: Array, grids: Mapping[Term, Array]) -> Array:
+    if all(len(term) == 1 for term in grids):  # then one walk serves them all
+        singles = {j: grid[:, 0] for (j,), grid in grids.items()}
+        return trees.profiles(run.schema, rows, singles, run.workers)
+    return np.hstack(
+        [trees.joint_profiles(run.schema, rows, *item, run.workers) for item in grids.items()]
+    )
