@@ -13,8 +13,10 @@ from xaikit.local import tree_route
 from xaikit.local.background import resolve_background
 from xaikit.local.players import resolve_players
 from xaikit.local.request import Request
-from xaikit.trees import background_tables
+from xaikit.trees import background_matching, background_tables, background_walk
 from xaikit.trees.reading import read_trees
+
+KERNELS = {"tables": background_tables, "matching": background_matching, "walk": background_walk}
 
 
 def ask(ex, rows, value_function="marginal", background=None, groups=None, n_jobs=None, seed=0):
@@ -94,12 +96,14 @@ def assert_exact(request, worths=None):
 
 @pytest.fixture
 def use_kernel(monkeypatch):
-    """Force the choice between the two kernels for a background."""
-    costs = background_tables.costs
+    """Force the choice among the three kernels for a background."""
+    costs = {name: module.costs for name, module in KERNELS.items()}
 
     def use(kernel):
-        scale = {"tables": 1e-9, "walk": 1e9}[kernel]
-        monkeypatch.setattr(background_tables, "costs", lambda *args: scale * costs(*args))
+        for name, module in KERNELS.items():
+            scale = 1e-9 if name == kernel else 1e9
+            scaled = lambda *args, name=name, scale=scale: scale * costs[name](*args)  # noqa: E731
+            monkeypatch.setattr(module, "costs", scaled)
 
     return use
 
@@ -109,7 +113,7 @@ def test_values_against_a_background_are_those_of_enumeration(name, use_kernel):
     ex = explainer(name, additive=True)
     background = xk.Background(positions=np.arange(20, 34), weights=np.arange(14) % 5)
     request, worths = ask(ex, ex.X[:9], background=background), None
-    for kernel in ("tables", "walk"):
+    for kernel in KERNELS:
         use_kernel(kernel)
         worths = assert_exact(request, worths)
 

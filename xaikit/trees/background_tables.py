@@ -1,141 +1,91 @@
-"""Shapley values against a background, a leaf at a time: for many rows on shallow trees.
+"""A split's leaves against a background, from one table: for short paths.
 
-All that matters of a row at a leaf is its pattern: which of the path's players it fails. Summing
-the background's patterns into a table, and looking each row's pattern up, costs rows + background
-in place of their product (Nadel and Wettenstein 2026, Woodelf). One table serves a split's two
-leaves, and exists only while it is used.
+Summing the background's patterns into a table, and looking each row's pattern up, costs rows +
+background in place of their product (Nadel and Wettenstein 2026, Woodelf). One table serves a
+split's two leaves, and exists only while it is used.
 """
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numba.cpython.unsafe.numbers import trailing_zeros
 
 from xaikit.core.checks import Array
 from xaikit.core.compiled import inner_kernel
-from xaikit.trees.background_walk import shapley_weights
 from xaikit.trees.cells import cell, n_cells
-from xaikit.trees.ensemble import Ensemble, goes_left
-from xaikit.trees.plan import Plan
 
 #: The most players on a path. It bounds the tables, whatever the depth.
-MAX_SLOTS = 13
+MAX_SLOTS = 12
 _COUNT_BITS = np.array([pattern.bit_count() for pattern in range(2**MAX_SLOTS)], np.uint8)
 
 
-def costs(plan: Plan, n_rows: int, n_background: int, pairs: bool) -> Array:
-    """Rough nanoseconds for each tree; infinite if its paths are too long."""
-    k, leaves = plan.steps["n_slots"].clip(0, MAX_SLOTS), plan.steps["ends"].sum(axis=1)
+class Space(NamedTuple):
+    """Scratch arrays."""
+
+    #: By pattern: how many players it has, the background's weight, and each cell's sum.
+    count_bits: Array
+    mass: Array
+    sums: Array
+    #: Cells × lines, and each row's line.
+    table: Array
+    lines: Array
+    #: The patterns that share no player with a given one.
+    absent: Array
+
+
+def costs(steps: Array, n_rows: int, n_background: int, pairs: bool) -> Array:
+    """Rough nanoseconds for each step; infinite if it has no leaf, or its path is too long."""
+    k = np.arange(MAX_SLOTS + 1.0)
     terms = k * (k + 1) / 2 if pairs else k
-    build = (
-        100
-        + 2 * n_background
-        + terms * (2 * 2.0**k + np.minimum(n_background, 2.0**k) * 1.5**k / 2)
-    )
-    cost = plan.by_tree(
-        leaves * build + (leaves > 0) * terms * n_rows / 2 + (n_rows + n_background) / 3
-    )
-    return np.where(plan.trees["n_slots"] > MAX_SLOTS, np.inf, cost)
+    sums = 2 * 2**k + np.minimum(n_background, 2**k) * 1.5**k / 2
+    by_leaves = np.outer([np.inf, 1, 2], 100 + 2 * n_background + terms * sums) + terms * n_rows / 2
+    by_leaves = np.column_stack([by_leaves, np.full(3, np.inf)])
+    leaves = steps["ends"][:, 0] + steps["ends"][:, 1]
+    return np.asarray(by_leaves[leaves, np.minimum(steps["n_slots"], MAX_SLOTS + 1)])
 
 
-def add_values(
-    e: Ensemble,
-    plan: Plan,
-    trees: Array,
-    both: Array,
-    weights: Array,
-    pairs: bool,
-    margin: int,
-    out: Array,
-) -> None:
-    """Add what these trees give to the plan's margin of ``out``, margins × cells × rows.
-
-    ``both`` is features × rows, where the background's rows follow those that are explained.
-    """
-    some = plan.trees[trees]
-    k, depth = int(some["n_slots"].max()), int(some["depth"].max())
-    _walk(
-        e.nodes,
-        e.words,
-        plan.steps,
-        some,
-        both,
-        weights,
-        shapley_weights(16),
+def space(n_slots: int, n_rows: int, pairs: bool) -> Space:
+    k = min(n_slots, MAX_SLOTS)
+    return Space(
         _COUNT_BITS,
-        pairs,
-        np.zeros((2 * depth + 2, both.shape[1]), np.uint16),
         np.zeros(2**k),
         np.empty((n_cells(k + 2, pairs), 2**k + 8)),
         np.empty((n_cells(k, pairs), 2 ** (k + 1) + 8)),
+        np.empty(n_rows, np.uint32),
         np.empty(2**k, np.uint16),
-        np.empty(k, np.int64),
-        out[margin],
     )
 
 
 @inner_kernel
-def _walk(
-    nodes: Array,
-    words: Array,
-    steps: Array,
-    trees: Array,
-    both: Array,
-    weights: Array,
-    shares: Array,
-    count_bits: Array,
-    pairs: bool,
+def add_leaves(
+    step: Any,
     patterns: Array,
-    mass: Array,
-    sums: Array,
-    table: Array,
-    absent: Array,
+    weights: Array,
     players: Array,
+    shares: Array,
+    pairs: bool,
+    s: Space,
     out: Array,
 ) -> None:
-    """``patterns`` holds, by edge, a bit for each of the path's players that a row fails."""
-    n_rows = out.shape[1]
-    for tree in range(len(trees)):
-        for s in range(trees[tree].start, trees[tree].stop):
-            step, k = steps[s], np.int64(steps[s].n_slots)
-            players[step.slot], below = step.player, (step.edge | 1) + 1
-            _divide(nodes[step.node], words, step, both[nodes[step.node].feature], patterns)
-            if not (step.ends[0] | step.ends[1]):
-                continue
-            # A line of the table is the pattern so far, and a bit for going left.
-            new = step.earlier == 0
-            n_lines, turn = (1 << k, np.int64(step.slot)) if new else (2 << k, k)
-            for c in range(cell(k - 1, k - 1, pairs) + np.uint64(1)):
-                for line in range(n_lines):
-                    table[c, line] = 0.0
-            for side in range(2):
-                if step.value[side]:
-                    for b in range(len(weights)):
-                        mass[patterns[below + side, np.uint64(n_rows + b)]] += weights[b]
-                    _sum_leaf(step.value[side], k, mass, shares, count_bits, pairs, absent, sums)
-                    _add_leaf(sums, k, np.int64(step.slot), side, turn, n_lines, pairs, table)
-            # For a new player, the right child's pattern is that line already.
-            lines, right, left = patterns[1], patterns[below], patterns[below + 1]
-            if not new:
-                for r in range(n_rows):
-                    lines[r] = left[r] & right[r] | (right[r] >> step.slot & 1) << turn
-            _look_up(table, right if new else lines, players, k, pairs, out)
-
-
-@inner_kernel
-def _divide(node: Any, words: Array, step: Any, x: Array, patterns: Array) -> None:
-    below, bit = (step.edge | 1) + 1, np.uint16(1 << step.slot)
-    here, right, left = patterns[step.edge], patterns[below], patterns[below + 1]
-    if node.n_words:
-        for r in range(len(x)):
-            fails = bit * goes_left(node, words, x[r])
-            right[r], left[r] = here[r] | fails, here[r] | (fails ^ bit)
-        return
-    threshold, missing_left = node.threshold, node.missing_left == 1
-    for r in range(len(x)):
-        fails = bit if (x[r] <= threshold) | ((x[r] != x[r]) & missing_left) else np.uint16(0)
-        pattern = here[r]
-        right[r], left[r] = pattern | fails, pattern | (fails ^ bit)
+    """``patterns`` are those at the right child and at the left."""
+    n_rows, k, slot, new = out.shape[1], len(players), np.int64(step.slot), step.earlier == 0
+    # A line of the table is the pattern so far, and a bit for going left.
+    n_lines, turn = (1 << k, slot) if new else (2 << k, k)
+    for c in range(cell(k - 1, k - 1, pairs) + np.uint64(1)):
+        for line in range(n_lines):
+            s.table[c, line] = 0.0
+    for side in range(2):
+        if step.value[side]:
+            for b in range(len(weights)):
+                s.mass[patterns[side, np.uint64(n_rows + b)]] += weights[b]
+            _sum_leaf(step.value[side], k, s.mass, shares, s.count_bits, pairs, s.absent, s.sums)
+            _add_leaf(s.sums, k, slot, side, turn, n_lines, pairs, s.table)
+    # For a new player, the right child's pattern is that line already.
+    lines, right, left = s.lines, patterns[0], patterns[1]
+    if not new:
+        for r in range(n_rows):
+            lines[r] = left[r] & right[r] | (right[r] >> slot & 1) << turn
+    _look_up(s.table, right if new else lines, players, k, pairs, out)
 
 
 @inner_kernel

@@ -112,7 +112,7 @@ def _walk(
                     for m in range(value.shape[1]):
                         if value[at, m]:
                             sums = out[trees[tree, 2] + m]
-                            _credit(mass * value[at, m], taken, a, c, shares, pairs, sums, r)
+                            credit(mass * value[at, m], taken, a, c, shares, pairs, sums, r)
                     if not top:
                         break
                     top -= 1
@@ -155,7 +155,7 @@ def _walk(
 
 
 @inner_kernel
-def _credit(
+def credit(
     v: float, taken: Array, a: int, c: int, shares: Array, pairs: bool, out: Array, r: int
 ) -> None:
     gain, loss = v * shares[a + 1, c + 2], v * shares[a + 2, c + 1]

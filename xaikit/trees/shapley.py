@@ -8,13 +8,13 @@ import numpy as np
 
 from xaikit.core.checks import Array
 from xaikit.core.evaluator import batches
-from xaikit.trees import background_tables, background_walk, path_dependent
+from xaikit.trees import background_leaves, background_walk, path_dependent
 from xaikit.trees.cells import add_by_player, n_cells
 from xaikit.trees.ensemble import Ensemble
 from xaikit.trees.pieces import PIECE_COST, THREAD_COST, by_cost, piece_cost, run_tasks
 from xaikit.trees.plan import Plan, make_plan
 
-#: With fewer rows than this, tables cannot pay for the plan that they need.
+#: With fewer rows than this, going leaf by leaf cannot pay for the plan that it needs.
 _FEW_ROWS = 8
 
 #: Adds to margins × cells × rows, at about this cost.
@@ -97,21 +97,22 @@ class TreeGames:
         """Each tree goes to the kernel that should be faster for it."""
         e, n_rows = self.ensemble, both.shape[1] - len(weights)
         walking = n_rows * background_walk.rough_costs(e, len(weights))
-        by_margin, tabled = [], np.zeros(len(e.trees), bool)
+        choices, by_leaves = [], np.full(len(e.trees), np.inf)
         if n_rows >= _FEW_ROWS:
             sizes = (n_rows, len(weights), self.pairs)
-            by_margin = [background_tables.costs(plan, *sizes) for plan in self.plans]
+            choices = [background_leaves.choose(plan, *sizes) for plan in self.plans]
+            by_leaves = np.sum([choice.costs for choice in choices], axis=0)
             walking = np.max([background_walk.costs(plan, *sizes) for plan in self.plans], axis=0)
-            tabled = sum(by_margin) <= walking
-        limit = piece_cost(np.where(tabled, sum(by_margin), walking).sum(), self.workers)
+        limit = piece_cost(np.minimum(by_leaves, walking).sum(), self.workers)
 
         jobs: list[Job] = []
-        for margin, cost in enumerate(by_margin):
-            trees, plan = np.flatnonzero(tabled & (cost > 0)), self.plans[margin]
-            for some in by_cost(cost[trees], limit):
-                task = (e, plan, trees[some], both, weights, self.pairs, margin)
-                jobs.append((partial(background_tables.add_values, *task), cost[trees[some]].sum()))
-        trees = np.flatnonzero(~tabled)
+        for margin, choice in enumerate(choices):
+            trees = np.flatnonzero((by_leaves <= walking) & (choice.costs > 0))
+            for some in by_cost(choice.costs[trees], limit):
+                task = (e, choice, trees[some], both, weights, self.pairs, margin)
+                cost = choice.costs[trees[some]].sum()
+                jobs.append((partial(background_leaves.add_values, *task), cost))
+        trees = np.flatnonzero(by_leaves > walking)
         for some in by_cost(walking[trees], limit):
             cost = walking[trees[some]].sum()
             for rows in batches(n_rows, int(n_rows * 1.5 * limit / cost) or 1):

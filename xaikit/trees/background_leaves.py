@@ -1,0 +1,134 @@
+"""Shapley values against a background, a leaf at a time: for many rows.
+
+All that matters of a row at a leaf is its pattern: which of the path's players it fails. One walk
+of a tree carries the patterns of all rows, and of the background's. Each leaf then takes a table
+if its path is short, and otherwise finds the pairs of patterns that match.
+"""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from xaikit.core.checks import Array
+from xaikit.core.compiled import inner_kernel
+from xaikit.trees import background_matching as matching
+from xaikit.trees import background_tables as tables
+from xaikit.trees.background_matching import add_leaf
+from xaikit.trees.background_tables import add_leaves
+from xaikit.trees.background_walk import shapley_weights
+from xaikit.trees.ensemble import Ensemble, goes_left
+from xaikit.trees.plan import Plan
+
+#: The most players on a path: the bits in a pattern.
+MAX_SLOTS = 32
+
+
+@dataclass(frozen=True, eq=False)
+class Choice:
+    """For each step of a plan, whether it takes a table; and each tree's rough nanoseconds."""
+
+    plan: Plan
+    tabled: Array
+    costs: Array
+
+
+def choose(plan: Plan, n_rows: int, n_background: int, pairs: bool) -> Choice:
+    sizes = (plan.steps, n_rows, n_background, pairs)
+    by_table, by_matching = tables.costs(*sizes), matching.costs(*sizes)
+    cost = plan.by_tree(np.minimum(by_table, by_matching))
+    cost += (plan.trees["stop"] - plan.trees["start"]) * (20 + (n_rows + n_background) / 3)
+    too_deep = plan.trees["n_slots"] > MAX_SLOTS
+    return Choice(plan, by_table < by_matching, np.where(too_deep, np.inf, cost))
+
+
+def add_values(
+    e: Ensemble,
+    choice: Choice,
+    trees: Array,
+    both: Array,
+    weights: Array,
+    pairs: bool,
+    margin: int,
+    out: Array,
+) -> None:
+    """Add what these trees give to the plan's margin of ``out``, margins × cells × rows.
+
+    ``both`` is features × rows, where the background's rows follow those that are explained.
+    """
+    some, n_rows = choice.plan.trees[trees], out.shape[2]
+    k, depth = int(some["n_slots"].max()), int(some["depth"].max())
+    _walk(
+        e.nodes,
+        e.words,
+        choice.plan.steps,
+        choice.tabled,
+        some,
+        both,
+        weights,
+        shapley_weights(MAX_SLOTS),
+        pairs,
+        np.zeros((2 * depth + 2, both.shape[1]), np.uint32),
+        *np.empty((2, depth), np.int64),
+        tables.space(k, n_rows, pairs),
+        matching.space(k, n_rows, len(weights)),
+        out[margin],
+    )
+
+
+@inner_kernel
+def _walk(
+    nodes: Array,
+    words: Array,
+    steps: Array,
+    tabled: Array,
+    trees: Array,
+    both: Array,
+    weights: Array,
+    shares: Array,
+    pairs: bool,
+    patterns: Array,
+    players: Array,
+    slots: Array,
+    for_tables: tables.Space,
+    for_matching: matching.Space,
+    out: Array,
+) -> None:
+    """``patterns`` is by edge, ``players`` by slot, and ``slots`` by depth."""
+    for tree in range(len(trees)):
+        depth, stale = -1, np.int64(-1)
+        for s in range(trees[tree].start, trees[tree].stop):
+            step = steps[s]
+            last, depth = depth, np.int64(step.edge >> 1)
+            for level in range(depth - 1 if depth else 0, last + 1):
+                stale |= 1 << slots[level]
+            players[step.slot], slots[depth], below = step.player, step.slot, (step.edge | 1) + 1
+            _divide(nodes[step.node], words, step, both[nodes[step.node].feature], patterns)
+            path, children = players[: step.n_slots], patterns[below : below + 2]
+            if tabled[s]:
+                add_leaves(step, children, weights, path, shares, pairs, for_tables, out)
+                continue
+            for side in range(2):
+                v = step.value[side]
+                if v:
+                    stale |= 1 << slots[depth]
+                    add_leaf(
+                        v, children[side], weights, path, stale, shares, pairs, for_matching, out
+                    )
+                    stale = -1 << len(path)
+
+
+@inner_kernel
+def _divide(node: Any, words: Array, step: Any, x: Array, patterns: Array) -> None:
+    below, bit = (step.edge | 1) + 1, np.uint32(1 << step.slot)
+    here, right, left = patterns[step.edge], patterns[below], patterns[below + 1]
+    if node.n_words:
+        for r in range(len(x)):
+            fails = bit * goes_left(node, words, x[r])
+            right[r], left[r] = here[r] | fails, here[r] | (fails ^ bit)
+        return
+    threshold, missing_left = node.threshold, node.missing_left == 1
+    for r in range(len(x)):
+        fails = bit if (x[r] <= threshold) | ((x[r] != x[r]) & missing_left) else np.uint32(0)
+        pattern = here[r]
+        right[r], left[r] = pattern | fails, pattern | (fails ^ bit)
