@@ -1,12 +1,13 @@
 """The table of agreement with R."""
 
 import textwrap
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
 import pandas as pd
 
-from xaikit.core.result import Result
+from r_bridge.differences import Differences
+from xaikit.core.result import PER_OUTPUT, Result
 from xaikit.plots.checks import plot_checks
 
 COLUMNS = (
@@ -26,14 +27,21 @@ class Agreement(Result):
     """One line per comparison and output: "pass", "fail", or "skipped" with its reason."""
 
     lines: tuple[tuple[Any, ...], ...]
+    #: With ``defaults=True``: why the packages differ at their own defaults.
+    differences: Differences | None = field(default=None, metadata=PER_OUTPUT)
 
     title = "Agreement with R"
 
     @property
     def passed(self) -> bool:
-        """Whether some check passed and none failed. A skipped check counts for nothing."""
+        """Whether some check passed and none failed. A skipped check counts for nothing.
+
+        A difference at the defaults that no convention explains is a failure too.
+        """
         statuses = set(self.to_frame().status)
-        return "pass" in statuses and "fail" not in statuses
+        if self.differences is not None:
+            statuses |= set(self.differences.to_frame().status)
+        return "pass" in statuses and not statuses & {"fail", "unexplained"}
 
     def select(self, output: Any) -> Self:
         return replace(
@@ -72,4 +80,9 @@ class Agreement(Result):
             )
             for note, methods in noted.items()
         ]
-        return "\n".join([*self._heading(), table, *notes])
+        rest = [] if self.differences is None else ["", repr(self.differences)]
+        return "\n".join([*self._heading(), table, *notes, *rest])
+
+    def _repr_html_(self) -> str:
+        rest = "" if self.differences is None else self.differences._repr_html_()
+        return super()._repr_html_() + rest

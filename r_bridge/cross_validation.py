@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Iterator
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -10,8 +9,11 @@ import numpy as np
 from r_bridge.agreement import Agreement
 from r_bridge.checks import CHECKS
 from r_bridge.checks.case import CannotCompareError, Case, Check, Pair
+from r_bridge.conventions import METHODS
 from r_bridge.errors import RError
-from r_bridge.report import versions
+from r_bridge.explaining import explain_differences
+from r_bridge.installation import find
+from r_bridge.report import with_r_versions
 from xaikit.core.checks import check_option
 from xaikit.core.evaluator import Evaluator
 from xaikit.core.explainer import Explainer
@@ -22,7 +24,12 @@ MAX_ROWS = 100
 
 
 def cross_validate(
-    ex: Explainer, rows: Any, *, methods: Any = None, random_state: Any = None
+    ex: Explainer,
+    rows: Any,
+    *,
+    methods: Any = None,
+    defaults: bool = False,
+    random_state: Any = None,
 ) -> Agreement:
     """Compute the same explanations in R's iml, DALEX and kernelshap, and compare the numbers.
 
@@ -37,6 +44,9 @@ def cross_validate(
     methods
         Run only the checks whose ``method`` starts with one of these words, such as
         ``["shapley", "neighbors"]``.
+    defaults
+        Also run each package at its own defaults, for the first row, and keep what
+        :func:`explain_differences` finds as ``differences``.
     random_state
         The seed for R's draws, and for any subset of the data.
     """
@@ -45,24 +55,34 @@ def cross_validate(
     if len(case.rows) > MAX_ROWS:
         raise ValueError(f"cross_validate takes up to {MAX_ROWS} rows, not {len(case.rows):,}.")
     known = list(dict.fromkeys(line.split()[0] for check in CHECKS for line in check.lines))
+    known += [method for method in METHODS if defaults and method not in known]
     wanted = known if methods is None else [methods] if isinstance(methods, str) else list(methods)
     for method in wanted or [wanted]:
         check_option("method", method, known)
-    r_versions = {name: version or "missing" for name, version in versions().items()}
+    find()  # without R, say so before any work
 
     lines = []
     for check in CHECKS:
         asked = [line for line in check.lines if line.split()[0] in wanted]
         for output in range(len(ex.outputs)) if asked else ():
-            pairs, tolerance = list(_pairs(check, case, output)), _tolerance(case, output)
+            pairs, tolerance = list(_pairs(check, case, output)), case.tolerance(output)
             for line in asked:
                 verdict = _judge([pair for pair in pairs if pair.method == line], tolerance)
                 lines.append((line, check.lines[line], *verdict, ex.outputs[output]))
 
-    arguments = {"rows": case.rows, "methods": None if methods is None else wanted}
+    differences = None
+    if defaults and (asked := [method for method in METHODS if method in wanted]):
+        first = case.rows.take([0])
+        differences = explain_differences(ex, first, methods=asked, random_state=case.seed)
+    named = None if methods is None else wanted
+    arguments = {"rows": case.rows, "methods": named, "defaults": bool(defaults)}
     provenance = run.provenance("cross_validate", "agreement with R", arguments, seed=case.seed)
-    provenance = replace(provenance, versions={**provenance.versions, **r_versions})
-    return Agreement(subject=run.subject, provenance=provenance, lines=tuple(lines))
+    return Agreement(
+        subject=run.subject,
+        provenance=with_r_versions(provenance),
+        lines=tuple(lines),
+        differences=differences,
+    )
 
 
 def _pairs(check: Check, case: Case, output: int) -> Iterator[Pair]:
@@ -70,14 +90,6 @@ def _pairs(check: Check, case: Case, output: int) -> Iterator[Pair]:
         yield from check.compare(case, output)
     except (RError, CannotCompareError) as error:
         yield from (Pair(line, skipped=" ".join(str(error).split())) for line in check.lines)
-
-
-def _tolerance(case: Case, output: int) -> float:
-    """1e-9, scaled down for tiny predictions and up to what their floating point can resolve."""
-    seen = np.append(case.profiles.curves[..., output], case.ex.probes[:, output])
-    size = 10.0 ** math.ceil(math.log10(np.abs(seen).max() or 1.0))
-    resolution = 1e-13 if case.ex.precision < 1e-12 else 32 * case.ex.precision
-    return float(f"{max(1e-9 * min(size, 1.0), resolution * size):.0e}")
 
 
 def _judge(pairs: list[Pair], tolerance: float) -> tuple[int, float, float, str, str]:

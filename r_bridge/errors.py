@@ -25,5 +25,9 @@ class WorkerDiedError(RBridgeError):
     """The process that runs R ended. The next call starts a new one."""
 
 
+class CannotCompareError(ValueError):
+    """R has no counterpart for this input. The message says why."""
+
+
 class RWarning(UserWarning):
     """R code gave a warning."""

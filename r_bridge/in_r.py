@@ -15,6 +15,7 @@ import pandas as pd
 
 import r_bridge
 import xaikit
+from r_bridge.dalex_objects import dalex_parts
 from r_bridge.models import RModel
 from r_bridge.tables import Parts, r_label, read_column, read_table, table_parts
 from xaikit.core.checks import unknown
@@ -60,7 +61,14 @@ def run(owner: Any, name: str, arguments: Any, options: Any) -> Parts:
     found, options = getattr(owner, name), _from_r(options) or {}
     if "n_jobs" in options:  # R is not safe to call from another thread, either
         raise ValueError("n_jobs cannot be used from R, which predicts in one thread.")
+    if isinstance(options.get("grid"), Mapping):  # R has no vector of one value
+        grids = options["grid"].items()
+        options["grid"] = {name: v if isinstance(v, list) else [v] for name, v in grids}
     return _for_r(found(*_from_r(arguments), **options) if callable(found) else found)
+
+
+def for_dalex(result: Result, options: Any) -> Any:
+    return _listed(dalex_parts(result, **(_from_r(options) or {})))
 
 
 def _from_r(value: Any) -> Any:

@@ -15,16 +15,18 @@ from xaikit.core.explainer import Explainer
 
 def model_for_r(
     run: Evaluator,
-    output: int,
+    output: int | slice,
     columns: Sequence[int] | None = None,
     held: Array | None = None,
     *,
     integers: bool = False,
+    ordered: bool = False,
 ) -> dict[str, Any]:
-    """One output of the model. R sees only ``columns``; the others keep the values in ``held``.
+    """The model's ``output``. R sees only ``columns``; the others keep the values in ``held``.
 
-    R calls a Python model back, and predicts with an R model by itself. Numbers go as doubles,
-    unless ``integers`` asks for R's own treatment of integer columns.
+    R calls a Python model back, and predicts with an R model by itself. Numbers go as doubles
+    and categories as plain factors, unless ``integers`` or ``ordered`` ask for R's own treatment
+    of such columns.
     """
     seen = list(range(len(run.schema.columns)) if columns is None else columns)
 
@@ -39,7 +41,7 @@ def model_for_r(
     return {
         "predict": predict,
         "native": _native(run, output, seen, held),
-        "layout": layout([run.schema.columns[j] for j in seen], integers=integers),
+        "layout": layout([run.schema.columns[j] for j in seen], integers=integers, ordered=ordered),
         "task": "classification" if classification else "regression",
     }
 
@@ -50,12 +52,12 @@ def is_native(ex: Explainer) -> bool:
     return isinstance(scorer, Scorer) and isinstance(scorer.engine, Stored)
 
 
-def _native(run: Evaluator, output: int, seen: list[int], held: Array | None) -> Any:
+def _native(run: Evaluator, output: int | slice, seen: list[int], held: Array | None) -> Any:
     if not is_native(run.ex):
         return None
     scorer: Any = run.ex.adapter.predict
     # The output is one of the model's columns, or one minus its only column.
-    width = scorer(run.ex.data.take([0]).to_frame()).shape[1]
+    width = run.ex.n_scores
     picked = run.ex.pick_outputs(np.eye(width + 1, width, -1))[:, output]
     return {
         "stored": scorer.engine.for_r,
@@ -69,8 +71,12 @@ def _native(run: Evaluator, output: int, seen: list[int], held: Array | None) ->
     }
 
 
-def layout(columns: Sequence[Column], *, integers: bool = False) -> dict[str, Array]:
+def layout(
+    columns: Sequence[Column], *, integers: bool = False, ordered: bool = False
+) -> dict[str, Array]:
     def kind(column: Column) -> str:
+        if ordered and getattr(column, "ordered", False):
+            return "ordered"
         if column.categorical:
             return "logical" if column.boolean else "factor"
         return "integer" if column.integer and integers else "double"

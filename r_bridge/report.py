@@ -1,12 +1,13 @@
 """Which R, and which packages, the bridge would use."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from r_bridge.errors import RBridgeError
 from r_bridge.installation import PINNED, added_packages, find
 from r_bridge.session import call
+from xaikit.core.provenance import Provenance
 
 
 @dataclass(frozen=True)
@@ -45,3 +46,8 @@ def status() -> Status:
 def versions() -> dict[str, str | None]:
     packages = list(dict.fromkeys([*PINNED, *(added_packages() if find().managed else ())]))
     return dict(zip(["R", *packages], call("versions", packages=np.array(packages)), strict=True))
+
+
+def with_r_versions(provenance: Provenance) -> Provenance:
+    found = {name: version or "missing" for name, version in versions().items()}
+    return replace(provenance, versions={**provenance.versions, **found})

@@ -96,7 +96,7 @@ def from_rpy2(
     if rinterface is None or not isinstance(model, rinterface.Sexp):
         raise TypeError(f"from_rpy2 takes an rpy2 object, not a {type(model).__name__}.")
     base = rinterface.baseenv
-    with _scratch_file() as path:
+    with scratch_file() as path:
         base["saveRDS"](model, str(path), compress=False)
         return _read(str(path), predict, data, target, packages, list(base[".packages"]()))
 
@@ -144,7 +144,7 @@ def _model_from(
         check_option("target", target, frame.columns)
     arguments["target"] = None if target is None else r_label(target)
     parts = None if frame is None else table_parts(frame)
-    with _scratch_file() as path:
+    with scratch_file() as path:
         summary = call(function, data=parts, predict=predict, to=str(path), **arguments)
         model = RModel.of(Stored(path.read_bytes()), summary)
     return model if frame is None or model.X is not None else _in_terms_of(frame, model)
@@ -170,6 +170,6 @@ def _existing(path: str | os.PathLike[str]) -> str:
 
 
 @contextmanager
-def _scratch_file() -> Iterator[Path]:
+def scratch_file() -> Iterator[Path]:
     with tempfile.TemporaryDirectory(prefix="xaikit-") as folder:
         yield Path(folder) / "model.rds"

@@ -6,7 +6,7 @@
 
 local({
   python <- reticulate::import("r_bridge.in_r")
-  for (file in c("tables.R", "inputs.R", "models.R")) {
+  for (file in c("tables.R", "inputs.R", "models.R", "dalex_objects.R")) {
     sys.source(file.path(dirname(python$r_script()), "R", file), environment())
   }
 
@@ -60,6 +60,12 @@ local({
     invisible(file)
   }
 
+  as_dalex <- function(result, ...) {
+    dalex_object(python$for_dalex(to_python(result), to_python(list(...))))
+  }
+
+  save_rds <- function(result, path, ...) saveRDS(as_dalex(result, ...), path)
+
   registerS3method("$", "xaikit_module", function(x, name) {
     own <- .subset2(x, name)
     if (!is.null(own)) return(own)
@@ -68,5 +74,9 @@ local({
     function(...) run(module, name, list(...))
   }, baseenv())
 
-  handle(NULL, explainer = explainer, part = part, save_plot = save_plot)
+  handle(
+    NULL,
+    explainer = explainer, part = part, save_plot = save_plot, as_dalex = as_dalex,
+    save_rds = save_rds
+  )
 }, envir = new.env(parent = asNamespace("utils")))

@@ -9,10 +9,10 @@ as_column <- function(codes, j, layout, logicals = TRUE) {
   kind <- layout$kind[j]
   if (kind == "logical" && logicals) {
     as.logical(codes)
-  } else if (kind %in% c("factor", "logical")) {
-    factor(as.integer(codes), levels = seq_len(layout$levels[j]) - 1L)
+  } else if (kind %in% c("factor", "ordered", "logical")) {
+    factor(as.integer(codes), seq_len(layout$levels[j]) - 1L, ordered = kind == "ordered")
   } else if (kind == "integer") {
-    as.integer(codes)
+    as_whole(codes)
   } else {
     codes
   }
@@ -29,16 +29,18 @@ as_codes <- function(column) {
   if (is.factor(column)) as.double(levels(column))[column] else as.double(column)
 }
 
-# A function of a data frame that returns the model's predictions for one output.
+# A function of a data frame that returns the model's predictions: a vector for one output, or
+# a matrix whose columns are named 1, 2, ... for several.
 predictor_of <- function(model) {
   wanted <- column_names(seq_along(model$layout$kind))
   function(newdata) {
     codes <- lapply(wanted, function(name) as_codes(newdata[[name]]))
-    if (is.null(model$native)) {
+    scores <- if (is.null(model$native)) {
       ask_python(model$predict, matrix(unlist(codes), ncol = length(wanted)))
     } else {
       predict_natively(model$native, codes)
     }
+    if (is.matrix(scores)) `colnames<-`(scores, seq_len(ncol(scores))) else scores
   }
 }
 
@@ -48,7 +50,17 @@ predict_natively <- function(native, codes) {
   values[native$seen] <- codes
   columns <- Map(function(recipe, column) c(recipe, list(values = column)), native$recipes, values)
   scores <- score_stored(native$stored, list(names = native$names, columns = columns), native$scale)
-  native$intercept + drop(scores %*% native$weights)
+  PREDICTED$rows <- PREDICTED$rows + nrow(scores)
+  picked <- scores %*% native$weights + rep(native$intercept, each = nrow(scores))
+  if (is.matrix(native$weights)) picked else drop(picked)
+}
+
+PREDICTED <- list2env(list(rows = 0))
+
+# A function's value, and how many rows an R model predicted for it. Python counts its own.
+with_row_count <- function(name, arguments) {
+  before <- PREDICTED$rows
+  list(value = do.call(name, arguments), rows = PREDICTED$rows - before)
 }
 
 dalex_explainer <- function(model, data, y = NULL, logicals = TRUE) {

@@ -80,7 +80,8 @@ model_inputs <- function(model, data) {
   levels <- attr(model, "xlevels")
   forest <- if (inherits(model, c("randomForest", "ranger"))) model$forest
   if (is.list(model)) {
-    levels <- levels %or% model[["xlevels"]] %or% forest$xlevels %or% forest$covariate.levels
+    levels <- levels %or% unclass(model)[["xlevels"]]
+    levels <- levels %or% forest$xlevels %or% forest$covariate.levels
     # A forest takes any column without levels as numbers, and so would code text anew each time.
     numbers <- setdiff(names(forest$ncat) %or% forest$independent.variable.names, names(inputs))
     recorded[setdiff(numbers, names(types)[types != "other"])] <- list(double())
@@ -98,7 +99,8 @@ model_inputs <- function(model, data) {
 }
 
 model_terms <- function(model) {
-  terms <- if (is.list(model)) model[["terms"]] %or% model[["Terms"]]
+  parts <- if (is.list(model)) unclass(model) # a class may give `[[` another meaning
+  terms <- parts[["terms"]] %or% parts[["Terms"]]
   if (inherits(terms, "terms")) terms
 }
 

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import copy
+import math
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
@@ -10,6 +12,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from r_bridge.errors import CannotCompareError as CannotCompareError
 from r_bridge.python_model import model_for_r
 from xaikit.core.checks import Array, listing
 from xaikit.core.evaluator import Evaluator
@@ -18,10 +21,6 @@ from xaikit.core.randomness import generator
 from xaikit.core.schema import Table
 from xaikit.local.ceteris_paribus import ceteris_paribus
 from xaikit.local.profiles import Profiles
-
-
-class CannotCompareError(Exception):
-    """R has no counterpart for this input. The message says why."""
 
 
 @dataclass(frozen=True)
@@ -72,6 +71,24 @@ class Case:
         """Positions of at most ``n`` rows of the data, the same on every call."""
         total = len(self.ex.data)
         return np.sort(generator(self.seed, 2).choice(total, min(n, total), replace=False))
+
+    def explainer_on(self, at: Array, *, weighted: bool = False) -> Explainer:
+        """The explainer with only the rows at these positions. R has no use for their weights."""
+        ex = copy.copy(self.ex)
+        for cached in ("predictions", "fingerprint"):
+            vars(ex).pop(cached, None)
+        ex.data = ex.data.take(at)
+        ex.y = None if ex.y is None else ex.y.iloc[at].reset_index(drop=True)
+        weights = ex.sample_weight if weighted else None
+        ex.sample_weight = None if weights is None else weights[at]
+        return ex
+
+    def tolerance(self, output: int) -> float:
+        """1e-9, scaled down for tiny predictions and up to what their floats can resolve."""
+        seen = np.append(self.profiles.curves[..., output], self.ex.probes[:, output])
+        size = 10.0 ** math.ceil(math.log10(np.abs(seen).max() or 1.0))
+        resolution = 1e-13 if self.ex.precision < 1e-12 else 32 * self.ex.precision
+        return float(f"{max(1e-9 * min(size, 1.0), resolution * size):.0e}")
 
     def narrowed(self, output: int, n_features: int, n_background: int) -> Iterator[Narrowed]:
         """Each row's problem, cut down to what R can finish."""
