@@ -50,6 +50,8 @@ class SurrogateFit:
     #: The weighted R², and the weighted standard deviation of the targets.
     r2: Array
     spread: Array
+    #: The least share of any weight that the ridge penalty takes away. Zero for other surrogates.
+    shrinkage: Array
     #: (Σπ)² / Σπ², the number of equally weighted samples that would be as informative.
     effective_samples: float
     #: For a tree, its table of nodes for each output.
@@ -65,6 +67,7 @@ class _Fitted:
     residuals: Array
     stderr: Array | None = None
     tree: Array | None = None
+    shrinkage: float = 0.0
 
 
 def check_kernel(kernel: Any) -> None:
@@ -144,7 +147,7 @@ def fit_surrogate(
 
     coefficients, stderr = np.zeros((2, n_terms, n_outputs))
     selected = np.zeros((n_terms, n_outputs), bool)
-    intercept, unexplained = np.zeros((2, n_outputs))
+    intercept, unexplained, shrinkage = np.zeros((3, n_outputs))
     trees = []
     for k in range(n_outputs):
         chosen = select(moments, k, limit, "none" if surrogate == "lasso" else selection)
@@ -159,6 +162,7 @@ def fit_surrogate(
         selected[chosen, k] = True if surrogate == "ridge" else fitted.coefficients != 0
         coefficients[chosen, k], stderr[chosen, k] = fitted.coefficients, errors
         intercept[k], unexplained[k] = fitted.intercept, weights @ fitted.residuals**2
+        shrinkage[k] = fitted.shrinkage
         trees += [] if fitted.tree is None else [fitted.tree]
 
     total = moments.target_squares
@@ -170,6 +174,7 @@ def fit_surrogate(
         intercept=intercept,
         r2=1 - np.divide(unexplained, total, out=np.zeros(n_outputs), where=total > 0),
         spread=np.sqrt(total / moments.total),
+        shrinkage=shrinkage,
         effective_samples=float(relative.sum() ** 2 / (relative @ relative)),
         trees=tuple(trees),
     )
@@ -191,7 +196,8 @@ def _ridge(moments: Moments, k: int, chosen: Array, weights: Array) -> _Fitted:
     left_out = weights * residuals / np.maximum(1 - leverage, 1e-12)
     stderr = np.sqrt(np.square(pull, out=pull) @ left_out**2)
     intercept = moments.target_means[k] - moments.means[chosen] @ coefficients
-    return _Fitted(coefficients, intercept, residuals, stderr)
+    shrinkage = RIDGE_PENALTY * inverse.diagonal().min() if len(chosen) else 0.0
+    return _Fitted(coefficients, intercept, residuals, stderr, shrinkage=shrinkage)
 
 
 def _fitter(

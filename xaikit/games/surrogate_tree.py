@@ -23,19 +23,25 @@ def grow(
     mean = np.average(target, weights=weights)
     if not len(positions):
         return np.array([[-1, 0, -1, -1, mean, 1.0]]), np.full(len(target), mean)
+    origin, unit = 0.0, 1.0
     if isinstance(surrogate, str):
-        surrogate = DecisionTreeRegressor(max_depth=3, min_weight_fraction_leaf=0.01)
+        # scikit-learn's test for a pure node is absolute: it would stop early on tiny targets,
+        # and split on the rounding errors of large ones.
+        origin, unit = mean, np.ptp(target) or 1.0
+        surrogate = DecisionTreeRegressor(
+            max_depth=3, min_weight_fraction_leaf=0.01, min_impurity_decrease=1e-12
+        )
     model = clone(surrogate).set_params(random_state=surrogate.random_state or 0)
-    tree = model.fit(terms, target, sample_weight=weights).tree_
+    tree = model.fit(terms, (target - origin) / unit, sample_weight=weights).tree_
     columns = (
         np.where(tree.feature >= 0, positions[np.maximum(tree.feature, 0)], -1),
         tree.threshold,
         tree.children_left,
         tree.children_right,
-        tree.value[:, 0, 0],
+        origin + unit * tree.value[:, 0, 0],
         tree.weighted_n_node_samples / tree.weighted_n_node_samples[0],
     )
-    return np.column_stack(columns), model.predict(terms)
+    return np.column_stack(columns), origin + unit * model.predict(terms)
 
 
 def descend(tree: Array, nodes: Array, points: Array) -> Array:

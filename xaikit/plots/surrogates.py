@@ -43,13 +43,10 @@ def plot_rules(
     limit: int,
     ax: Any = None,
 ) -> Any:
-    """A bar for each ``rule``, with its ``prediction``, ``share`` and whether it ``applies``."""
+    """A bar for each rule: its ``parts``, ``prediction``, ``share`` and if it ``applies``."""
     style.check_limit(limit)
     shown = table.iloc[np.sort(np.lexsort([-table.share, ~table.applies])[:limit])]
-    rules = [
-        "\nand ".join(style.text(part, 56, 1) for part in rule.split(" and "))
-        for rule in shown.rule
-    ]
+    rules = ["\nand ".join(style.text(part, 60) for part in parts) for parts in shown.parts]
     depth = max(rule.count("\n") + 1 for rule in rules)
     ax = style.new_axes(ax, 9.5, 2.1 + len(shown) * (0.2 + 0.15 * depth) + 0.2 * len(cautions))
     colours = [style.UP if applies else style.GREY for applies in shown.applies]
@@ -117,8 +114,8 @@ def plot_sweep(
         panel.set_xlim(fit.width.min() / 1.08, fit.width.max() * 1.08)
         panel.set_xticks(ticks, [style.number(width, digits=2) for width in ticks])
         panel.set_xticks([], minor=True)
-    notes = _cut(min(limit, len(by_feature)), len(by_feature), "shown")
-    style.finish(top, "\n".join([title, *notes]), ylabel=f"weight on {axis} (95% bands)")
+    notes = ["95% bands", *_cut(min(limit, len(by_feature)), len(by_feature), "features")]
+    style.finish(top, f"{title}\n{'; '.join(notes)}", ylabel=f"weight on {axis}")
     return top.figure
 
 
@@ -140,6 +137,7 @@ def plot_repeats(
     style.label_rows(ax, [part.condition.iloc[0] for part in shown] or ["no feature was chosen"])
     _right_column(ax, "chosen", [f"{len(part)} of {repeats}" for part in shown])
     notes = ["95% intervals", *_cut(len(shown), len(by_feature), "largest")]
+    notes += ["orange if not always chosen"] * any(len(part) < repeats for part in shown)
     return _finish(ax, title, f"weight on {axis} in each run", notes, ())
 
 

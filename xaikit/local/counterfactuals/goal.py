@@ -11,7 +11,7 @@ import numpy as np
 
 from xaikit.core.checks import Array, listing, plain, unknown
 from xaikit.core.explainer import Explainer
-from xaikit.local.classes import class_scores
+from xaikit.local.classes import Decision
 from xaikit.plots.style import number
 
 #: Keeps the logarithm of a zero probability finite.
@@ -22,7 +22,7 @@ _FLOOR = 1e-3
 class ClassGoal:
     """The class at ``position`` must beat all others. With None, the row's own must lose."""
 
-    ex: Explainer
+    decision: Decision
     position: int | None
 
     #: How far progress can go past zero and still reach the goal.
@@ -30,22 +30,19 @@ class ClassGoal:
 
     def judge(self, scores: Array, own: Array) -> tuple[Array, Array]:
         """Whether each prediction reaches the goal, and its progress, which is negative before."""
-        table = class_scores(self.ex, np.vstack([own, scores]))
-        assert table is not None
+        table = self.decision.scores(np.vstack([own, scores]))
         position = int(table[0].argmax()) if self.position is None else self.position
         wanted, rest = table[1:, position], np.delete(table[1:], position, axis=1).max(axis=1)
         if self.position is None:
             wanted, rest = rest, wanted
-        if self.ex.scale == "link":
+        if self.decision.link:
             return wanted > rest, wanted - rest
         # Effects add up better in log-odds than in probabilities.
         return wanted > rest, np.log(np.abs((wanted + _FLOOR) / (rest + _FLOOR)))
 
     def describe(self) -> str:
-        assert self.ex.classes is not None
-        return (
-            "another class" if self.position is None else f"class {self.ex.classes[self.position]}"
-        )
+        classes = self.decision.classes
+        return "another class" if self.position is None else f"class {classes[self.position]}"
 
 
 @dataclass(frozen=True)
@@ -77,12 +74,7 @@ Goal = ClassGoal | IntervalGoal
 def read_target(ex: Explainer, target: Any) -> Goal:
     is_class = np.ndim(target) == 0 or isinstance(target, tuple)
     if ex.classes is not None and (target is None or (is_class and target in ex.classes)):
-        if class_scores(ex, ex.probes) is None:
-            raise ValueError(
-                f"The predicted class depends on all of {listing(ex.classes)}, and this explainer "
-                "has one. Leave output= out of it, or give an interval as the target."
-            )
-        return ClassGoal(ex, None if target is None else ex.classes.index(target))
+        return ClassGoal(Decision.of(ex), None if target is None else ex.classes.index(target))
     if not isinstance(target, list | tuple | np.ndarray) or len(target) != 2:
         if ex.classes is not None:
             raise unknown("class", target, ex.classes)

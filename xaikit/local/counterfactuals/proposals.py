@@ -99,7 +99,7 @@ def from_ladder(
     space: Space, effects: Effects, bound: float, size: int, rng: np.random.Generator
 ) -> Array:
     """Rungs that cost about ``bound`` or less, with some features from other rungs or left out."""
-    reach = min(_RUNGS, np.count_nonzero(space.cost(effects.ladder) < 2 * bound) + 3)
+    reach = min(_RUNGS, int((space.cost(effects.ladder) < 2 * bound).sum()) + 3)
     shape = (size, len(space.start))
     noise = (2 * rng.random(shape) - 1) * 12 * rng.random((size, 1))
     rungs = np.clip(rng.integers(reach, size=(size, 1)) + noise.astype(np.intp), 0, _RUNGS - 1)

@@ -64,7 +64,9 @@ class Counterfactuals(Result):
         answer, feature = np.nonzero(self.changed)
         old, new = [], []
         if self.answers is not None:
-            columns = {j: (self.table.column(j), self.answers.column(j)) for j in set(feature)}
+            columns = {
+                j: (self.table.column(j), self.answers.column(j)) for j in set(feature.tolist())
+            }
             old = [columns[j][0][i] for i, j in zip(self.owners[answer], feature, strict=True)]
             new = [columns[j][1][a] for a, j in zip(answer, feature, strict=True)]
         keys = self._keys(answer) | {

@@ -124,7 +124,8 @@ class Search:
 
     def _diverse(self, points: Points) -> Points:
         """The cheapest points, leaving out any that changes all the features of a cheaper one."""
-        moved, left, chosen = self.space.moved(points.rows), np.ones(len(points), bool), []
+        moved, left = self.space.moved(points.rows), np.ones(len(points), bool)
+        chosen: list[int] = []
         while left.any() and len(chosen) < self.n:
             chosen.append(int(left.argmax()))
             left &= ~moved[:, moved[chosen[-1]]].all(axis=1)
@@ -146,7 +147,7 @@ class Search:
     def _smaller(self, size: int) -> Array:
         """Parts of the answers, of their nearest rivals, and of some that went too far."""
         space, rng = self.space, self.rng
-        past = self._past.rows[[0, rng.integers(len(self._past))] if len(self._past) else []]
+        past = self._past.rows[[0, int(rng.integers(len(self._past)))] if len(self._past) else []]
         rivals = np.vstack([self._reached.rows[1:4], past])
         share = max(size // max(len(self.answers), 1), 24) * 2 // 3
         parts = [space.start[None]]

@@ -42,7 +42,8 @@ class Space:
     ) -> Space | None:
         """None if the limits leave some feature without any value."""
         start, (low, high, step, span) = row.copy(), np.zeros((4, len(row)))
-        moves, narrow = [], {}
+        moves = []
+        narrow: dict[int, Column] = {}
         for j, (own, limit) in enumerate(zip(row.tolist(), limits, strict=True)):
             column = limit.column
             if column.categorical:

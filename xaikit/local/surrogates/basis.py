@@ -30,9 +30,11 @@ class Basis:
     standardized: bool
     #: The columns' origins when these codes were made. A loaded table has others.
     origins: tuple[int, ...]
+    #: Whether each feature is missing in any samples.
+    gaps: Array
 
     def __post_init__(self) -> None:
-        for array in (self.categorical, self.lower, self.upper, self.mean, self.scale):
+        for array in (self.categorical, self.lower, self.upper, self.mean, self.scale, self.gaps):
             read_only(array)
 
     @classmethod
@@ -42,7 +44,8 @@ class Basis:
         categorical = np.array([column.categorical for column in columns])
         origins = tuple(getattr(column, "origin", 0) for column in columns)
         mean, scale = np.zeros(len(columns)), np.ones(len(columns))
-        return cls(categorical, no_bins, no_bins, mean, scale, False, origins)
+        gaps = np.ones(len(columns), bool)
+        return cls(categorical, no_bins, no_bins, mean, scale, False, origins, gaps)
 
     def linear(self, i: int, row: Array) -> Array:
         """Which terms of row ``i`` are numbers, and not indicators."""
@@ -75,7 +78,10 @@ class Basis:
         if self.categorical[j]:
             return f"{column.name} {'=' if holds else '≠'} {value_text(value)}"
         if not np.isnan(self.lower[i, j]):
-            text = self.between(table, i, j, self.lower[i, j], self.upper[i, j])
+            low, high = self.lower[i, j], self.upper[i, j]
+            if not holds and not self.gaps[j] and np.isinf(low) != np.isinf(high):
+                low, high, holds = (high, np.inf, True) if np.isinf(low) else (-np.inf, low, True)
+            text = self.between(table, i, j, low, high)
             return text if holds else f"not ({text})"
         if not self.standardized:
             return str(column.name)

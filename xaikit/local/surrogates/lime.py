@@ -26,7 +26,7 @@ from xaikit.games.surrogate import (
     is_tree,
     kernel_weights,
 )
-from xaikit.local.classes import class_scores
+from xaikit.local.classes import Decision, UndecidedError
 from xaikit.local.ranges import observed_values
 from xaikit.local.surrogates.basis import Basis
 from xaikit.local.surrogates.neighborhoods import Centered, Nearest, Neighborhoods, Perturbed
@@ -292,6 +292,7 @@ def _assemble(fits: list[SurrogateFit], table: Table, basis: Basis, **rest: Any)
         "selected": stacked("selected"),
         "scores": stacked("r2"),
         "spreads": stacked("spread"),
+        "shrinkages": stacked("shrinkage"),
         "sample_sizes": stacked("effective_samples"),
     }
     if not fits[0].trees:
@@ -305,7 +306,8 @@ def _assemble(fits: list[SurrogateFit], table: Table, basis: Basis, **rest: Any)
 
 
 def _predicted_classes(ex: Explainer, predictions: Array) -> tuple[Hashable, ...] | None:
-    if ex.classes is None:
+    try:
+        decision = Decision.of(ex)
+    except UndecidedError:
         return None
-    scores = class_scores(ex, predictions)
-    return None if scores is None else tuple(ex.classes[c] for c in scores.argmax(axis=1))
+    return tuple(decision.classes[c] for c in decision.scores(predictions).argmax(axis=1))

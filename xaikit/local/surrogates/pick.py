@@ -83,7 +83,7 @@ class SubmodularPick(Refits):
         """Each chosen row's ``gain``, and the ``coverage`` so far, as shares of all importance."""
         lines = []
         for output in self.outputs:
-            weights = self._weights[[o == output for o in self._weights.output]]
+            weights = self._weights.loc[[o == output for o in self._weights.output]]
             sizes = csr_array(
                 (weights.weight.abs(), (weights.position, weights.term)),
                 shape=(len(self._labels), len(self._weights) + 1),
@@ -112,8 +112,8 @@ class SubmodularPick(Refits):
         """
         if by_class and any(surrogate.predicted is None for surrogate in self.surrogates):
             raise ValueError(
-                "by_class needs the predicted classes: a classifier, with all its classes "
-                "explained if there are more than two."
+                "by_class needs the predicted classes: a classifier, explained on the scale on "
+                "which it decides, and for all its classes if there are more than two."
             )
         named = ["feature", "condition"][: 1 + (self.provenance.arguments["by"] == "condition")]
         groups = self._weights.assign(size=self._weights.weight.abs()).groupby(

@@ -31,10 +31,10 @@ class LocalRules(LocalSurrogate):
     def rules(self) -> pd.DataFrame:
         """Every leaf: its prediction, its share of the weight, and whether it ``applies``."""
         lines = [
-            (label, *line, self.subject.model, output)
+            (label, " and ".join(parts), *line, self.subject.model, output)
             for k, output in enumerate(self.outputs)
             for i, label in enumerate(self.table.labels)
-            for line in self._leaves(i, k)
+            for parts, *line in self._leaves(i, k)
         ]
         columns = ["row", "rule", "prediction", "share", "applies", "model", "output"]
         return pd.DataFrame(lines, columns=columns)
@@ -42,15 +42,17 @@ class LocalRules(LocalSurrogate):
     def plot(self, *, row: Any = None, max_features: int = 12, ax: Any = None) -> Any:
         """Up to ``max_features`` of one row's rules, with its own marked; returns the axes."""
         i, k = self._shown(row)
-        table = pd.DataFrame(self._leaves(i, k), columns=["rule", "prediction", "share", "applies"])
+        table = pd.DataFrame(
+            self._leaves(i, k), columns=["parts", "prediction", "share", "applies"]
+        )
         return plot_rules(table, **self._captions(i, k), limit=max_features, ax=ax)
 
-    def _leaves(self, i: int, k: int) -> list[tuple[str, float, float, bool]]:
+    def _leaves(self, i: int, k: int) -> list[tuple[list[str], float, float, bool]]:
         tree, own, row = self.trees[i, ..., k], self._own_leaf(i, k), self.table.take([i])
         lines = []
         for leaf, box in boxes(tree):
             parts = [self._side(i, j, row.column(j)[0], *ends) for j, ends in box.items()]
-            rule = " and ".join(parts) or "always"
+            rule = parts or ["always"]
             lines.append((rule, float(tree[leaf, MEAN]), float(tree[leaf, SHARE]), leaf == own))
         return sorted(lines, key=lambda line: -line[1])
 

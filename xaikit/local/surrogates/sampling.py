@@ -108,6 +108,7 @@ class Sampler:
             mean=mean,
             scale=scale,
             standardized=standardize,
+            gaps=np.isnan(self.bins[self.starts[1:] - 1, MEAN]),
         )
 
     def draw(self, rng: np.random.Generator, row: Array, n: int, centered: bool = False) -> Array:
@@ -146,7 +147,7 @@ def _draw(rng: np.random.Generator, bins: Array, starts: Array, steps: Array, ou
     for j in range(len(out)):
         own, step, values = bins[starts[j] : starts[j + 1]], steps[j], out[j]
         limits = np.cumsum(own[:-1, SHARE])
-        uniform = rng.random(n)
+        uniform: Array = rng.random(size=int(n))
         if len(limits) > 32:
             chosen[:] = np.searchsorted(limits, uniform, side="right")
         else:

@@ -122,6 +122,10 @@ def _of_number(
     least, most = values.min(initial=np.inf), values.max(initial=-np.inf)
     edges = np.unique(np.floor(edges / step) * step if step else edges)
     edges = edges[edges < most]
+    if binned and not len(edges) and least < most:
+        # Every quantile is the maximum, as in a flag that is mostly 1. With one bin, the feature
+        # could never get a weight.
+        edges = values[values < most].max(keepdims=True)
     ends, at, bins = np.r_[least, edges, most], np.searchsorted(edges, values), []
     for b in range(len(edges) + 1):
         inside, weights = values[at == b], shares[at == b]
@@ -148,8 +152,8 @@ def _of_number(
 def _quantile_edges(values: Array, shares: Array, n_bins: int) -> Array:
     probabilities = np.arange(1, n_bins) * (100 / n_bins)
     if np.ptp(shares) == 0:
-        return np.percentile(values, probabilities)
-    return np.percentile(values, probabilities, weights=shares, method="inverted_cdf")
+        return np.asarray(np.percentile(values, probabilities))
+    return np.asarray(np.percentile(values, probabilities, weights=shares, method="inverted_cdf"))
 
 
 def _labels(ex: Explainer) -> Array:

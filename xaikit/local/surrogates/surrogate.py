@@ -21,6 +21,8 @@ from xaikit.plots.surrogates import plot_weights
 POOR_FIT = 0.5
 #: The usual rule of thumb for the samples that a regression needs for each term.
 SAMPLES_PER_TERM = 10
+#: Above this, the penalty's bias is worth a caution, since no standard error includes it.
+SHRUNK = 0.1
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -45,10 +47,12 @@ class LocalSurrogate(Result):
     selected: Array | None = field(default=None, metadata=PER_OUTPUT)
     #: Rows × outputs: the weighted standard deviation of the neighbourhood's predictions.
     spreads: Array | None = field(default=None, metadata=PER_OUTPUT)
+    #: Rows × outputs: the least share of any weight that the ridge penalty takes away.
+    shrinkages: Array | None = field(default=None, metadata=PER_OUTPUT)
     #: By row, the effective number of samples; and by feature, how many meet its condition.
     sample_sizes: Array | None = None
     support: Array | None = None
-    #: For a classifier, each row's most probable class.
+    #: For a classifier, each row's predicted class.
     predicted: tuple[Hashable, ...] | None = None
 
     title = "Local surrogate"
@@ -111,7 +115,8 @@ class LocalSurrogate(Result):
         cells = list(zip(row.tolist(), feature.tolist(), strict=True))
         values = {j: self.table.column(j) for j in set(feature.tolist())}
         conditions = [
-            self._condition(i, j, k, values[j][i]) for (i, j), k in zip(cells, output, strict=True)
+            self._condition(i, j, k, values[j][i])
+            for (i, j), k in zip(cells, output.tolist(), strict=True)
         ]
         columns = {
             "row": self.table.labels[row],
@@ -191,6 +196,8 @@ class LocalSurrogate(Result):
         needed = SAMPLES_PER_TERM * (chosen.sum() + 1)
         if self.sample_sizes is not None and self.sample_sizes[i] < needed:
             found.append(f"the effective number of samples is only {self.sample_sizes[i]:.0f}")
+        if self.shrinkages is not None and self.shrinkages[i, k] > SHRUNK:
+            found.append(f"the penalty shrinks the weights by {self.shrinkages[i, k]:.0%} or more")
         if self.support is not None:
             for j in np.flatnonzero(chosen & (self.support[i] < SAMPLES_PER_TERM)):
                 found.append(

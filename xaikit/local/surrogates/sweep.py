@@ -41,6 +41,8 @@ def lime_sweep(
     >>> sweep.sign_changes()[["feature", "beyond_noise"]].values.tolist()
     [['u', True]]
     """
+    if "width" in options:
+        raise ValueError("A sweep takes several widths=. For one width, use lime().")
     run, checked = Evaluator(ex), Options(n_features=n_features, **options)
     if widths is None:
         widths = checked.default_width(run) * 2 ** np.linspace(-2, 2, 13)
@@ -86,7 +88,7 @@ class KernelSweep(Refits):
         """
         weights, errors = self._stacked("coefficients"), self._stacked("errors")
         first, widths, lines = self.surrogates[0], self.widths, []
-        both = (weights > 0).any(axis=0) & (weights < 0).any(axis=0)
+        both = np.asarray((weights > 0).any(axis=0) & (weights < 0).any(axis=0))
         for k, i, j in np.argwhere(np.moveaxis(both, 2, 0)):
             runs = np.flatnonzero(weights[:, i, j, k])
             weight = weights[runs, i, j, k]
