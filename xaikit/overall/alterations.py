@@ -17,11 +17,14 @@ from xaikit.core.provenance import Provenance
 from xaikit.core.schema import same_cells
 from xaikit.overall.sampling import CHUNK_CELLS
 from xaikit.overall.terms import Term
-from xaikit.trees.evaluator import START_ROWS, trees_for
+from xaikit.trees.evaluator import trees_for
 from xaikit.trees.model import ROUTE, TreeModel
 
 #: Predictions that one call of :meth:`Alterer.swapped` should return at most (64 MB).
 SWAP_CELLS = 2**23
+#: A model predicts fewer rows than this sooner than its trees are read.
+TREE_ROWS = 2000
+_ROUNDING = 1e-13
 
 
 class Swap(NamedTuple):
@@ -43,7 +46,7 @@ class Alterer(Evaluator):
 
     def choose_route(self, n_predictions: int, grids: Mapping[int, Array] | None = None) -> None:
         """Call once, before the work. ``grids`` has any values to be tried beyond the data's."""
-        if n_predictions < START_ROWS:
+        if n_predictions < TREE_ROWS:
             return
         data, grids = self.ex.data.values, grids or {}
         varied = np.tile(data[0], (max(map(len, grids.values()), default=1), 1))
@@ -107,6 +110,24 @@ def predict_unaltered(run: Evaluator, positions: Array) -> Array:
     if 2 * len(positions) >= len(run.ex.data):
         return np.asarray(run.ex.predictions[positions])
     return run.predict_unaltered(run.ex.data.take(positions))
+
+
+def with_ties_restored(scores: Array, summed: bool) -> Array:
+    """Class scores from the trees, made equal again where they differ only by rounding.
+
+    A swap's score is the row's own plus some changes, so two equal votes can part in the last
+    digit. Ranks and thresholds would notice. ``summed`` scores have no link applied to them.
+    """
+    flat = scores.ravel()
+    order = np.argsort(flat)
+    ordered = flat[order]
+    tolerance = _ROUNDING * np.maximum(np.abs(ordered), summed)
+    for anchor in (0.0, 0.5, 1.0):
+        ordered[np.abs(ordered - anchor) <= tolerance] = anchor
+    first = np.diff(ordered, prepend=-np.inf) > tolerance
+    restored = np.empty(len(flat))
+    restored[order] = ordered[first][first.cumsum() - 1]
+    return restored.reshape(scores.shape)
 
 
 def _predict_part(build: Callable[[slice], Array], run: Evaluator, part: slice) -> Array:

@@ -19,7 +19,7 @@ from xaikit.core.explainer import Explainer
 from xaikit.core.randomness import generator, resolve_seed
 from xaikit.core.schema import Schema
 from xaikit.local.players import resolve_players
-from xaikit.overall.alterations import SWAP_CELLS, Alterer, Swap
+from xaikit.overall.alterations import SWAP_CELLS, Alterer, Swap, with_ties_restored
 from xaikit.overall.importance import COMPARISONS, Importance, check_ratio
 from xaikit.overall.losses import Losses, resolve_losses
 from xaikit.overall.sampling import (
@@ -220,7 +220,10 @@ def _losses(plan: _Plan, run: Alterer, task: tuple[slice, slice]) -> Array:
     for i in features:
         values = [_new_values(plan, run, i, *pair) for pair in zip(repeats, pools, strict=True)]
         swaps.append(Swap(plan.columns[i], np.concatenate(values)))
-    scores = np.split(run.swapped(rows.ravel(), swaps, plan.n_tasks), len(rows), axis=1)
+    versions = run.swapped(rows.ravel(), swaps, plan.n_tasks)
+    for version in versions if run.trees and run.ex.task == "classification" else ():
+        version[:] = with_ties_restored(version, run.trees is not None and run.trees.link is None)
+    scores = np.split(versions, len(rows), axis=1)
     losses = [
         plan.losses.of(own, None if weights is None else weights[own], own_scores)
         for own, own_scores in zip(rows, scores, strict=True)

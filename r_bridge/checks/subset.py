@@ -1,0 +1,70 @@
+"""A part of the explainer's data that is small enough for R's whole-model methods."""
+
+from __future__ import annotations
+
+import copy
+from collections.abc import Hashable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from r_bridge.checks.case import CannotCompareError, Case
+from r_bridge.python_model import model_for_r
+from xaikit.core.checks import Array
+from xaikit.core.explainer import Explainer
+from xaikit.core.schema import Table, same_cells
+from xaikit.overall.losses import observed_targets
+
+
+@dataclass(frozen=True, eq=False)
+class Subset:
+    """The same model on a few rows, without weights. Only the ``columns`` that R sees vary."""
+
+    ex: Explainer
+    #: Strongest first.
+    columns: list[int]
+    model: dict[str, Any]
+    note: str
+
+    @classmethod
+    def of(cls, case: Case, output: int, n_rows: int, n_features: int) -> Subset:
+        whole, at = case.ex, case.sample(n_rows)
+        values = whole.data.values[at]
+        # iml refuses a column that has a single value, or none.
+        varies = np.fmin.reduce(values) < np.fmax.reduce(values)
+        strength = case.profiles.select(whole.outputs[output]).oscillations().mean().to_numpy()
+        columns = [j for j in np.argsort(-strength, kind="stable").tolist() if varies[j]]
+        if not (columns := columns[:n_features]):
+            raise CannotCompareError("no feature varies in the data")
+        held = np.setdiff1d(np.arange(values.shape[1]), columns)
+        notes = [f"on {len(at):,} of {len(whole.data):,} rows"] * (len(at) < len(whole.data))
+        if not same_cells(values[:, held], values[:1, held]).all():
+            notes.append(f"{len(columns)} of {values.shape[1]} features vary")
+        notes += ["without the sample weights"] * (whole.sample_weight is not None)
+        values[:, held] = values[0, held]
+
+        ex = copy.copy(whole)
+        ex.data = Table(whole.schema, values, whole.data.labels[at])
+        ex.y, ex.sample_weight = None if whole.y is None else whole.y.iloc[at], None
+        for cached in ("predictions", "fingerprint"):
+            vars(ex).pop(cached, None)
+        return cls(ex, columns, model_for_r(case.run, output, columns, values[0]), "; ".join(notes))
+
+    @property
+    def data(self) -> Array:
+        """The table that R sees."""
+        return np.asarray(self.ex.data.values[:, self.columns])
+
+    @property
+    def names(self) -> list[Hashable]:
+        return [self.ex.features[j] for j in self.columns]
+
+    def targets(self, output: int, needed_by: str) -> Array:
+        try:
+            return observed_targets(self.ex, needed_by, ranks=True)[:, output]
+        except ValueError as error:
+            raise CannotCompareError(str(error)) from error
+
+    def noting(self, *notes: str) -> str:
+        return "; ".join(filter(None, [self.note, *notes]))
