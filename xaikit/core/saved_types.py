@@ -12,6 +12,7 @@ SAVED_TYPES = {
     "Basis": "xaikit.local.surrogates.basis",
     "ConfusedRows": "xaikit.overall.confused",
     "Counterfactuals": "xaikit.local.counterfactuals.result",
+    "Differences": "r_bridge.differences",
     "Draws": "xaikit.games.draws",
     "Effects": "xaikit.overall.effects",
     "FeatureStatistics": "xaikit.local.surrogates.statistics",

@@ -6,11 +6,13 @@ explanations". A *step* is one player, or a pair that arrives together.
 """
 
 import itertools
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
+from typing import Any
 
 import numpy as np
+import pandas as pd
 
-from xaikit.core.checks import Array
+from xaikit.core.checks import Array, listing, unknown
 from xaikit.core.evaluator import batches
 from xaikit.games.estimate import Estimate
 from xaikit.games.family import Family
@@ -65,3 +67,39 @@ def _mean_gains(family: Family, steps: Sequence[Step]) -> Array:
         added = family.worth(game, coalitions) - family.empty[game]
         np.add.at(gains, step, family.weights[game, None] * added)
     return gains
+
+
+def given_steps(players: Sequence[Hashable], order: Any) -> list[Step]:
+    """A user's order of names and pairs of names, as positions."""
+
+    def is_name(entry: Any) -> bool:
+        return not pd.api.types.is_list_like(entry) or (
+            isinstance(entry, tuple) and entry in players
+        )
+
+    steps = []
+    for entry in [] if order is None else [order] if is_name(order) else order:
+        names = [entry] if is_name(entry) else list(entry)
+        if not 1 <= len(names) <= 2:
+            raise ValueError(
+                f"A step of order is one feature or a pair, not {entry!r}. Use groups=."
+            )
+        for name in names:
+            if name not in players:
+                raise unknown("feature", name, players)
+        steps.append(tuple(sorted(map(players.index, names))))
+    seen = [i for step in steps for i in step]
+    if repeated := {players[i] for i in seen if seen.count(i) > 1}:
+        raise ValueError(f"order names {listing(repeated)} more than once.")
+    return steps
+
+
+def recorded_steps(players: Sequence[Hashable], steps: Sequence[Step]) -> list[Any]:
+    return [players[s[0]] if len(s) == 1 else [players[i] for i in s] for s in steps]
+
+
+def step_name(players: Sequence[Hashable], step: Step) -> Hashable:
+    if len(step) == 1:
+        return players[step[0]]
+    name = ":".join(str(players[i]) for i in step)
+    return f"({name})" if name in players else name

@@ -47,6 +47,8 @@ class Estimate:
     n_games: int | None = None
     #: The part of the variance that comes from the family being a sample. No budget removes it.
     lasting: Array | float = 0.0
+    #: The largest of the squared terms that add up to the variance.
+    largest: Array | float = 0.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -79,14 +81,17 @@ class Samples:
         deviations = self.contributions - means[self.players]
         with np.errstate(invalid="ignore"):
             variance = sum_by(self.players, deviations**2, family.n_players) / (m * (m - 1.0))
+        largest = np.zeros(means.shape)
+        np.maximum.at(largest, self.players, deviations**2)
         if family.fraction < 1:
             # Samples from one game share that game's luck in being drawn, so they count as one.
             cells, cell = np.unique(self.players * len(family) + self.games, return_inverse=True)
             totals = sum_by(cell, deviations, len(cells))
             between = sum_by(cells // len(family), totals**2, family.n_players) / m**2
             between *= len(family) / (len(family) - 1)
+            np.maximum.at(largest, cells // len(family), (1 - family.fraction) * totals**2)
             variance = family.fraction * variance + (1 - family.fraction) * between
-        return Estimate(means, np.sqrt(variance), self)
+        return Estimate(means, np.sqrt(variance), self, largest=largest / m**2)
 
     def history(self) -> tuple[Array, Array, Array]:
         """Samples per player, values and standard errors at checkpoints along the way."""

@@ -63,5 +63,11 @@ class Family:
         return games
 
     @cached_property
+    def can_matter(self) -> Array:
+        """The players that are active in some game, as far as a thousand games show."""
+        some = np.arange(0, len(self), -(-len(self) // 1000))
+        return np.asarray(self.active(some).any(axis=0))
+
+    @cached_property
     def _edges(self) -> Array:
         return np.cumsum(self.weights)

@@ -3,11 +3,7 @@
 from __future__ import annotations
 
 import itertools
-import math
 from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
-from fractions import Fraction
-from functools import partial
-from numbers import Rational
 from typing import Any
 
 import numpy as np
@@ -15,19 +11,17 @@ import pandas as pd
 
 from xaikit.core.checks import Array, check_count, check_option, listing, plain, read_only, unknown
 from xaikit.core.evaluator import batches
-from xaikit.core.provenance import Provenance
-from xaikit.core.randomness import generator, resolve_seed
-from xaikit.core.result import Subject, label_index
+from xaikit.core.result import label_index
+from xaikit.games import solving
 from xaikit.games.axioms import AxiomCheck, check_axioms
 from xaikit.games.draws import Draws
-from xaikit.games.estimators import BEST_ESTIMATOR, ESTIMATORS, check_sampling, warn_if_short
-from xaikit.games.exact import MAX_TABLE, banzhaf_values, shapley_values
+from xaikit.games.exact import MAX_TABLE
 from xaikit.games.family import Family
 from xaikit.games.values import GameValues
+from xaikit.games.worths import as_fraction, from_table, from_votes
 
 MAX_PLAYERS_IN_FRACTIONS = 20
 MAX_PLAYERS_IN_ORDERS = 8
-_SOLUTIONS = {"shapley": shapley_values, "banzhaf": banzhaf_values}
 
 
 class Game:
@@ -83,28 +77,7 @@ class Game:
         >>> Game.from_table({"A": 10, "B": 20, ("A", "B"): 40}).shapley().contributions.tolist()
         [15.0, 25.0]
         """
-        table: dict[frozenset[Hashable], Any] = {}
-        players: dict[Hashable, None] = {}
-        for key, worth in worths.items():
-            members = key if isinstance(key, tuple | frozenset) else () if key == "" else (key,)
-            if frozenset(members) in table and table[frozenset(members)] != worth:
-                raise ValueError(f"The coalition {key!r} is listed twice, with different worths.")
-            table[frozenset(members)] = worth
-            players |= dict.fromkeys(
-                members if isinstance(members, tuple) else sorted(members, key=str)
-            )
-        table.setdefault(frozenset(), 0)
-        if len(table) < 2 ** len(players):
-            subsets = (
-                s for k in range(len(players) + 1) for s in itertools.combinations(players, k)
-            )
-            absent = next(subset for subset in subsets if frozenset(subset) not in table)
-            raise ValueError(
-                f"The table lacks the coalition {absent!r}: players {listing(players)} form "
-                f"{2 ** len(players) - 1:,} coalitions, and it lists {len(table) - 1:,}. "
-                "Write each as a tuple, such as ('A', 'B')."
-            )
-        return Game(players, table.__getitem__)
+        return Game(*from_table(worths))
 
     @staticmethod
     def weighted_voting(quota: float, weights: Mapping[Hashable, float] | Sequence[float]) -> Game:
@@ -114,17 +87,7 @@ class Game:
         >>> vote.shapley().contributions.round(3).tolist()
         [0.667, 0.167, 0.167]
         """
-        named = dict(weights if hasattr(weights, "keys") else enumerate(weights))
-        if not all(0 <= weight < math.inf for weight in named.values()):
-            raise ValueError("Voting weights must be finite and not negative.")
-        # Whole numbers, so that 0.1 + 0.7 reaches 0.8.
-        numbers = [_fraction(number) for number in (quota, *named.values())]
-        unit = math.lcm(*(number.denominator for number in numbers))
-        needed, *votes = (int(number * unit) for number in numbers)
-        if not 0 < needed <= sum(votes):
-            raise ValueError(f"quota must be above 0 and at most the total weight, not {quota}.")
-        array = np.array(votes, dtype=float if sum(votes) < 2**53 else object)
-        return Game(named, partial(_wins, array, needed), vectorized=True)
+        return Game(*from_votes(quota, weights), vectorized=True)
 
     def worth(self, coalition: Iterable[Hashable]) -> Any:
         """What these players achieve together."""
@@ -154,7 +117,7 @@ class Game:
             raise ValueError(f"The worth of the coalition [{names}] is not a finite number.")
         if fractions:
             exact = np.array(returned, dtype=object).reshape(worths.shape)
-            worths = np.frompyfunc(_fraction, 1, 1)(exact)
+            worths = np.frompyfunc(as_fraction, 1, 1)(exact)
         return worths
 
     def table(self, *, fractions: bool = False) -> Array:
@@ -162,13 +125,10 @@ class Game:
         n, k = len(self.players), len(self.outputs)
         limit = MAX_PLAYERS_IN_FRACTIONS if fractions else (MAX_TABLE // k).bit_length() - 1
         if n > limit:
+            remedy = "Leave out fractions=True" if fractions else "Pass a budget to sample instead"
             raise ValueError(
                 f"Enumerating {n} players takes 2^{n} coalitions, and the limit is {limit} players"
-                + (
-                    " in fractions. Leave out fractions=True."
-                    if fractions
-                    else ". Pass a budget to shapley() to sample instead."
-                )
+                f"{' in fractions' * fractions}. {remedy}."
             )
         if fractions not in self._tables:
             worths = np.empty((2**n, k), dtype=object if fractions else float)
@@ -198,38 +158,43 @@ class Game:
         to 20 players, or 25 if vectorized. ``fractions`` enumerates in exact arithmetic. The
         other options are those of :func:`xaikit.shapley`.
         """
-        n = len(self.players)
-        check_option("method", method, ("auto", "exact", *ESTIMATORS))
-        sampling = check_sampling(method, n, 1, budget, tolerance, allocation, draws)
-        fits = 2**n - 2 <= (self.enumerates if budget is None else budget)
-        if method == "auto":
-            method = "exact" if fits or fractions else BEST_ESTIMATOR
-        if method == "exact":
-            if budget is not None:
-                sampling.require(2**n - 2, "exact", f"the coalitions of {n} players")
-            return self._solve("shapley", fractions)
-        if fractions:
-            raise ValueError("fractions=True needs method='exact'.")
-        seed = resolve_seed(random_state)
-        played: list[int] = []
-        family = self.family(played.append)
-        estimate = ESTIMATORS[method](family, sampling, generator(seed, 0, 0))
-        warn_if_short(sampling, estimate.stderr)
-        arguments: dict[str, Any] = {"method": method, "budget": budget, "tolerance": tolerance}
-        arguments |= {"allocation": allocation, "draws": draws}
-        provenance = Provenance(
-            "Game.shapley", method, "Shapley values", arguments, seed, model_rows=sum(played)
+        arguments = {"method": method, "fractions": fractions, "budget": budget}
+        sampling = {"tolerance": tolerance, "allocation": allocation, "draws": draws}
+        return solving.shapley(self, {**arguments, **sampling}, random_state, pairwise=False)
+
+    def interactions(
+        self,
+        *,
+        method: str = "auto",
+        fractions: bool = False,
+        budget: int | None = None,
+        tolerance: float | None = None,
+        random_state: Any = None,
+    ) -> GameValues:
+        """Main effects and pairwise Shapley interactions, which together add up to the worth.
+
+        ``method`` is ``"exact"``, ``"sampling"`` or ``"auto"``; the rest is as in :meth:`shapley`.
+
+        >>> cookies = Game.from_table({"A": 10, "B": 20, ("A", "B"): 40})
+        >>> cookies.interactions().contributions.to_dict()
+        {'A': 10.0, 'B': 20.0, 'A:B': 10.0}
+        """
+        arguments = {"method": method, "fractions": fractions, "budget": budget}
+        return solving.shapley(
+            self, {**arguments, "tolerance": tolerance}, random_state, pairwise=True
         )
-        history = estimate.samples.history() if estimate.samples else (None, None, None)
-        ends = np.concatenate([family.empty, family.full])
-        return self._values(provenance, estimate.values, estimate.stderr, ends, history)
+
+    def break_down(self, *, order: Any = None, interactions: bool = False) -> GameValues:
+        """What each player adds along one order, as in :func:`xaikit.break_down`."""
+        self._check_one_output()
+        return solving.break_down(self, order, bool(interactions))
 
     def banzhaf(self, *, fractions: bool = False, normalize: bool = False) -> GameValues:
         """Each player's mean marginal contribution over all coalitions of the others.
 
         ``normalize`` scales the values to sum to one, which gives the Banzhaf power index.
         """
-        return self._solve("banzhaf", fractions, normalize)
+        return solving.banzhaf(self, fractions, normalize)
 
     def orders(self, *, fractions: bool = False) -> pd.DataFrame:
         """Every order of arrival, with what each player adds. Column means are Shapley values.
@@ -267,8 +232,8 @@ class Game:
         pair = min(3, len(worths) - 1)
         second = (np.arange(len(worths)) & pair) == pair if other is None else other._one_output()
         if isinstance(rule, str):
-            check_option("rule", rule, _SOLUTIONS)
-            return check_axioms(self.players, worths, second, _SOLUTIONS[rule], rule)
+            check_option("rule", rule, solving.SOLUTIONS)
+            return check_axioms(self.players, worths, second, solving.SOLUTIONS[rule], rule)
         if not callable(rule):
             return check_axioms(self.players, worths, second, self._by_player(rule), "given values")
 
@@ -296,44 +261,12 @@ class Game:
 
         return Family(n, np.ones(1), empty, full, active, play, self.batch_size)
 
-    def _solve(self, rule: str, fractions: bool, normalize: bool = False) -> GameValues:
-        worths = self.table(fractions=fractions)
-        values = _SOLUTIONS[rule](worths)
-        arguments: dict[str, Any] = {"fractions": fractions}
-        arguments |= {"method": "exact"} if rule == "shapley" else {"normalize": normalize}
-        if normalize:
-            if not values.sum(axis=0).all():
-                raise ValueError("The values sum to zero, so they cannot be normalized.")
-            values = values / values.sum(axis=0)
-        quantity = f"{rule.capitalize()} values"
-        provenance = Provenance(
-            f"Game.{rule}", "exact", quantity, arguments, model_rows=len(worths) - 2
-        )
-        return self._values(provenance, values, np.zeros(values.shape), worths[[0, -1]])
-
-    def _values(
-        self,
-        provenance: Provenance,
-        values: Array,
-        stderr: Array,
-        ends: Array,
-        history: tuple[Any, Any, Any] = (None, None, None),
-    ) -> GameValues:
-        return GameValues(
-            subject=Subject("game", self.outputs, task="game"),
-            provenance=provenance,
-            players=self.players,
-            phi=values,
-            phi_stderr=stderr,
-            ends=ends,
-            history_samples=history[0],
-            history_phi=history[1],
-            history_stderr=history[2],
-        )
-
-    def _one_output(self, fractions: bool = False) -> Array:
+    def _check_one_output(self) -> None:
         if len(self.outputs) > 1:
             raise ValueError("This needs a game with a single worth for each coalition.")
+
+    def _one_output(self, fractions: bool = False) -> Array:
+        self._check_one_output()
         return self.table(fractions=fractions)[:, 0]
 
     def _by_player(self, values: Any) -> Array:
@@ -346,14 +279,3 @@ class Game:
 
     def __repr__(self) -> str:
         return f"Game({len(self.players)} players: {listing(self.players)})"
-
-
-def _wins(votes: Array, needed: int, coalitions: Array) -> Array:
-    wins: Array = coalitions @ votes >= needed
-    return wins
-
-
-def _fraction(number: Any) -> Fraction:
-    """Floats are read as written: 0.1 is one tenth."""
-    number = plain(number)
-    return Fraction(number) if isinstance(number, Rational) else Fraction(str(number))

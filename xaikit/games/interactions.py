@@ -46,7 +46,7 @@ def sampled_interactions(family: Family, sampling: Sampling, rng: np.random.Gene
 
 
 def _cost(n_active: Array) -> Array:
-    return orders_cost(n_active) + 2 * (1 + n_active * (n_active + 1) // 2)
+    return np.asarray(orders_cost(n_active) + 2 * (1 + n_active * (n_active + 1) // 2))
 
 
 def _sample(family: Family, games: Array, rng: np.random.Generator) -> Array:
@@ -69,10 +69,8 @@ def _second_differences(family: Family, games: Array, members: Array) -> Array:
     upper = np.triu(np.ones((n + 1, n + 1), bool), 1)
     upper[n, n] = True
     at, i, j = np.nonzero(switchable[:, :, None] & switchable[:, None] & upper)
-    worths, switch = (
-        np.zeros((len(games), n + 1, n + 1, family.n_outputs)),
-        np.eye(n + 1, n, dtype=bool),
-    )
+    worths = np.zeros((len(games), n + 1, n + 1, family.n_outputs))
+    switch = np.eye(n + 1, n, dtype=bool)
     for part in batches(len(at), family.batch_size):
         coalitions = members[at[part]] ^ switch[i[part]] ^ switch[j[part]]
         worths[at[part], i[part], j[part]] = family.worth(games[at[part]], coalitions)

@@ -24,7 +24,7 @@ PAIRS_PER_PLAYER = 2
 
 def kernel(family: Family, sampling: Sampling, rng: np.random.Generator) -> Estimate:
     n = family.n_players
-    least, n_games = int(min(PAIRS_PER_PLAYER * n, n_pairs(np.array(n)))), min(len(family), 2)
+    least, n_games = min(PAIRS_PER_PLAYER * n, int(n_pairs(np.array(n)))), min(len(family), 2)
     why = f"{2 * least:,} coalitions for {n} players" + ", on two background rows" * (n_games > 1)
     sampling.require(2 * least * n_games, "kernel", why)
     chosen = choose(family, lambda games: np.full(len(games), 2 * least or 1), sampling.budget, rng)
@@ -32,11 +32,12 @@ def kernel(family: Family, sampling: Sampling, rng: np.random.Generator) -> Esti
     together = _side_by_side(family, chosen.games)
     existing = n_pairs(together.active(np.zeros(1, int)).sum(axis=1))
     count = np.minimum(sampling.budget // (2 * len(chosen.games)), existing).astype(np.intp)
-    by_game, variance = _least_squares(
+    by_game, variance, largest = _least_squares(
         play_pairs(together, count, rng, by_kernel=True), chosen.shares
     )
     estimate = pool(family, chosen, by_game, np.zeros(1))
-    return replace(estimate, stderr=np.sqrt(estimate.stderr**2 + variance))
+    stderr = np.sqrt(estimate.stderr**2 + variance)
+    return replace(estimate, stderr=stderr, largest=np.maximum(estimate.largest, largest))
 
 
 def _side_by_side(family: Family, games: Array) -> Family:
@@ -60,8 +61,8 @@ def _side_by_side(family: Family, games: Array) -> Family:
     )
 
 
-def _least_squares(pairs: Pairs, shares: Array) -> tuple[Array, Array]:
-    """Games × players × outputs of values, and the sandwich variance of their mean."""
+def _least_squares(pairs: Pairs, shares: Array) -> tuple[Array, Array, Array]:
+    """Games × players × outputs of values; their mean's sandwich variance, and its largest term."""
     active, w, y = pairs.active[0], pairs.weights[:, None], pairs.y
     parts = batches(len(y), max(1, 2**22 // len(active)))
 
@@ -77,12 +78,15 @@ def _least_squares(pairs: Pairs, shares: Array) -> tuple[Array, Array]:
         moments += X.T @ (w[part] * y[part])
     inverse = np.linalg.pinv(gram, 1e-10, hermitian=True)
     beta = inverse @ moments
-    variance = np.zeros((len(active), y.shape[1] // len(shares)))
+    variance, largest = np.zeros((2, len(active), y.shape[1] // len(shares)))
     for part in parts:
         X = design(part)
         influence = w[part] * X @ inverse
         free = np.maximum(1 - (influence * X).sum(axis=1), 1e-10)
         error = shares @ (y[part] - X @ beta).reshape(len(X), len(shares), -1)
-        variance += influence.T**2 @ (((1 - pairs.inclusion[part]) / free)[:, None] * error**2)
+        for k, squares in enumerate((1 - pairs.inclusion[part]) / free * error.T**2):
+            terms = influence**2 * squares[:, None]
+            variance[:, k] += terms.sum(axis=0)
+            largest[:, k] = np.maximum(largest[:, k], terms.max(axis=0))
     values = pairs.equal_shares[0] + beta * active[:, None]
-    return values.reshape(len(active), len(shares), -1).swapaxes(0, 1), variance
+    return values.reshape(len(active), len(shares), -1).swapaxes(0, 1), variance, largest

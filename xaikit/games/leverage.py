@@ -40,7 +40,9 @@ def leverage(family: Family, sampling: Sampling, rng: np.random.Generator) -> Es
         if 2 * least.sum() <= sampling.budget and n.max() <= MAX_PLAYERS:
             counts = apportion(sampling.budget, 2, n * family.weights, least, most, rng)
             found = learn(play_pairs(family, counts, rng))
-            return pool(family, Chosen.all(family), found.values, found.variance)
+            return pool(
+                family, Chosen.all(family), found.values, found.variance, None, found.largest
+            )
     return antithetic_orders(family, sampling, rng, "leverage")
 
 
@@ -70,7 +72,8 @@ def learn(pairs: Pairs) -> Fit:
         ridge = np.clip(noise / scale / (prior + 1e-30), 1e-8 * total, 1e3 * total)
         triples = np.vstack([triples, new])
         found = fit(pairs, triples, np.hstack([ridge, total * 0.2 / (score - 1)]))
-    return replace(found, values=found.values * unit, variance=found.variance * unit * unit)
+    variance, largest = (squares * unit * unit for squares in (found.variance, found.largest))
+    return replace(found, values=found.values * unit, variance=variance, largest=largest)
 
 
 def _energy(pairs: Pairs, values: Array) -> Array:

@@ -22,9 +22,10 @@ _CELLS = 2**18
 
 @dataclass(frozen=True, eq=False)
 class Fit:
-    #: Games × players × outputs: Shapley values, and their variances.
+    #: Games × players × outputs: Shapley values, their variances, and about their largest terms.
     values: Array
     variance: Array
+    largest: Array
     #: Games × columns: squared coefficients, and how far the data (not the ridge) fixes each.
     squares: Array
     determined: Array
@@ -62,14 +63,16 @@ def design(pairs: Pairs, triples: Array, games: Array, at: Array) -> Array:
     columns[:, :n] = (z - mean[:, None]) * active[..., None]
     columns[:, n] = 3 * mean * (1 - mean**2)
     total = z[:, triples[:, 0]] + z[:, triples[:, 1]] + z[:, triples[:, 2]]
-    columns[:, n + 1 :] = total * ((total * total == 1) & active[:, triples].all(axis=2)[..., None])
+    present = np.all(active[:, triples], axis=2)
+    columns[:, n + 1 :] = total * ((total * total == 1) & present[..., None])
     return columns
 
 
 def fit(pairs: Pairs, triples: Array, ridge: Array) -> Fit:
     """``ridge`` is the penalty for each game and column."""
     n, width, y = pairs.z.shape[1], ridge.shape[1], pairs.y
-    values, variance = pairs.equal_shares.copy(), np.zeros(pairs.equal_shares.shape)
+    values = pairs.equal_shares.copy()
+    variance, largest = np.zeros((2, *values.shape))
     squares, determined, residuals = np.zeros(ridge.shape), np.zeros(ridge.shape), np.zeros(y.shape)
     for games, parts in blocks(pairs, width):
         gram, moments = ridge[games, None] * np.eye(width), 0.0
@@ -95,6 +98,8 @@ def fit(pairs: Pairs, triples: Array, ridge: Array) -> Fit:
             error = y[at] - X.swapaxes(1, 2) @ beta
             # A drawn pair counts for itself as it is, and for those not drawn as if left out.
             values[games] += X[:, :n] @ (w * error * (seen + (1 - seen) / free))
-            variance[games] += X[:, :n] ** 2 @ ((1 - seen) * (w * error / free) ** 2)
+            terms = (1 - seen) * (w * error / free) ** 2
+            variance[games] += X[:, :n] ** 2 @ terms
+            largest[games] = np.maximum(largest[games], terms.max(axis=1)[:, None] * active)
             residuals[at[real]] = (error / np.sqrt(free))[real]
-    return Fit(values, variance, squares, determined, residuals)
+    return Fit(values, variance, largest, squares, determined, residuals)

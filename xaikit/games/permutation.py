@@ -33,7 +33,7 @@ def antithetic_orders(
 
 
 def orders_cost(n_active: Array) -> Array:
-    return 2 * np.maximum(n_active - 1, 0)
+    return np.asarray(2 * np.maximum(n_active - 1, 0))
 
 
 def both_ways(family: Family, games: Array, rng: np.random.Generator) -> Array:
@@ -52,7 +52,7 @@ def walk(family: Family, games: Array, arrival: Array) -> Array:
         order = np.argsort(np.where(active, arrival[part], np.inf), axis=1, kind="stable")
         rank = np.argsort(order, axis=1).astype(np.min_scalar_type(n))
         worths = np.repeat(family.full[some, None], n + 1, axis=1)
-        worths[:, 0] = np.where(active.any(axis=1)[:, None], family.empty[some], worths[:, 0])
+        worths[:, 0] = np.where(active.any(axis=1, keepdims=True), family.empty[some], worths[:, 0])
         at, last = np.nonzero(np.arange(1, n) < active.sum(axis=1)[:, None])
         if len(at):
             coalitions = rank[at] <= last.astype(rank.dtype)[:, None]

@@ -42,7 +42,7 @@ def choose(
     weights = family.weights
     with np.errstate(divide="ignore"):
         keys = rng.random(len(family)) / weights
-    n_possible = np.count_nonzero(weights)
+    n_possible = int(np.count_nonzero(weights))
     queue = np.argpartition(keys, most := min(int(budget), n_possible - 1))[: most + 1]
     queue = queue[np.argsort(keys[queue])]
     spent, size = np.zeros(1), 256
@@ -84,15 +84,17 @@ def pool(
     by_game: Array,
     within: Array | None,
     strata: Strata | None = None,
+    largest: Array | float = 0.0,
 ) -> Estimate:
     """The mean of the games' estimates, games × values × outputs, which each add up.
 
     ``within`` is their variances. Without it, all the spread among the games counts as error.
+    ``largest`` is the largest term in each of those variances.
     """
     k, shares, seen = len(by_game), chosen.shares[:, None, None], chosen.inclusion[:, None, None]
     values = (shares * by_game).sum(axis=0)
     residuals = (by_game - values) * np.sqrt(k / max(k - 1, 1))
-    spread, variance = residuals**2, np.zeros(values.shape)
+    spread, terms = residuals**2, np.zeros((1, *values.shape))
     if (seen < 1).any():
         if strata is not None and k >= 2 * _GAMES_PER_STRATUM:
             values, residuals = _post_stratified(strata, chosen, by_game)
@@ -106,12 +108,15 @@ def pool(
         values = values + slopes * (family.weights @ (family.full - family.empty) - values.sum(0))
         residuals = residuals - slopes * totals
         residuals *= np.where(telling, np.sqrt((k - 1) / max(k - 3, 1)), 1)
-        variance = (unseen * residuals**2).sum(axis=0)
-    within = residuals**2 if within is None else within
-    variance += (shares**2 * seen * within).sum(axis=0)
+        terms = unseen * residuals**2
+    if within is None:
+        within = largest = residuals**2
+    variance = (terms + shares**2 * seen * within).sum(axis=0)
     between = np.maximum((shares * (spread - within)).sum(axis=0), 0)
-    lasting = (1 - family.fraction) * (family.weights**2).sum() * between
-    return Estimate(values, np.sqrt(variance + lasting), n_games=k, lasting=lasting)
+    luck = (1 - family.fraction) * (family.weights**2).sum()
+    terms = terms + shares**2 * seen * largest + luck * shares * spread * (between > 0)
+    stderr = np.sqrt(variance + luck * between)
+    return Estimate(values, stderr, n_games=k, lasting=luck * between, largest=terms.max(axis=0))
 
 
 def _post_stratified(strata: Strata, chosen: Chosen, by_game: Array) -> tuple[Array, Array]:

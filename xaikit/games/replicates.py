@@ -14,6 +14,7 @@ from xaikit.games.pooling import Chosen, apportion, choose, pool
 _FOR_ERROR = 0.06
 #: How many measured games the pooled guess at a variance counts for.
 _PRIOR_GAMES = 8
+_TELLING = 8
 
 
 @dataclass(frozen=True)
@@ -45,13 +46,16 @@ def replicate(
         return np.reshape(sums / counts[:, None], (len(counts), *samples.shape[1:]))
 
     by_game, m = mean_by_game((first + second) / 2), counts[:, None, None]
-    within = None
+    within, largest = None, np.zeros(1)
     if (counts > 1).any():
-        within = mean_by_game(((first + second) / 2 - by_game[which]) ** 2) / np.maximum(m - 1, 1)
+        terms = ((first + second) / 2 - by_game[which]) ** 2 / np.maximum(m - 1, 1)[which]
+        within = mean_by_game(terms)
+        # Two samples make one term, not two halves of one.
+        largest = np.maximum.reduceat(terms, np.cumsum(counts) - counts) / np.maximum(m - 1, 1)
         if (counts == 1).any():
-            _extrapolate(within, mean_by_game((first - second) ** 2), counts)
+            _extrapolate(within, largest, mean_by_game((first - second) ** 2), counts)
     partial = strata is not None and (chosen.inclusion < 1).any()
-    return pool(family, chosen, by_game, within, strata() if strata and partial else None)
+    return pool(family, chosen, by_game, within, strata() if strata and partial else None, largest)
 
 
 def _plan(
@@ -78,7 +82,7 @@ def _plan(
     return chosen, 1 + apportion(budget - costs.sum(), costs, wanted, 0, np.inf, rng)
 
 
-def _extrapolate(within: Array, gaps: Array, counts: Array) -> None:
+def _extrapolate(within: Array, largest: Array, gaps: Array, counts: Array) -> None:
     """Fill in the variance of games with one sample from the games with several.
 
     The squared gap between a sample's two halves is known for every game, and grows with the same
@@ -93,3 +97,10 @@ def _extrapolate(within: Array, gaps: Array, counts: Array) -> None:
     direct = of_one.mean(axis=0) * np.where(usable, wanted.mean(axis=0) / measured, 1)
     trust = np.where(usable, known.sum() / (known.sum() + _PRIOR_GAMES), 1)
     within[single] = trust * direct + (1 - trust) * pooled
+    # Where the measured games hardly show a player interacting, they say nothing of its error.
+    # Its two halves then count as independent.
+    unmeasured = (gaps[known] > 1e-12 * wanted).sum(axis=0) < min(_TELLING, known.sum())
+    largest[single] = gaps[single] * unmeasured / 4
+    within[single] = np.maximum(within[single], largest[single])
+    # A measured game now stands for many, and its term grows to match.
+    largest[known] *= 1 + trust * single.sum() / known.sum() * counts[known, None, None]

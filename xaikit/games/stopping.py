@@ -7,6 +7,7 @@ import numpy as np
 
 from xaikit.games.estimate import Estimate, Sampling
 from xaikit.games.family import Family
+from xaikit.games.widening import widened
 
 Estimator = Callable[[Family, Sampling, np.random.Generator], Estimate]
 #: Coalitions per player in the first run: fewer give a standard error too rough to stop on.
@@ -22,11 +23,11 @@ def in_stages(
     first: int | None = None,
 ) -> Estimate:
     if sampling.tolerance is None:
-        return estimator(family, sampling, rng)
+        return widened(estimator(family, sampling, rng), family)
     left, budget, so_far = sampling.budget, first or FIRST_RUN * family.n_players, None
     while True:
         budget = left if left < 3 * budget else budget  # the last run is the best: keep it large
-        estimate = estimator(family, replace(sampling, budget=budget), rng)
+        estimate = widened(estimator(family, replace(sampling, budget=budget), rng), family)
         so_far = estimate if so_far is None else _pooled(so_far, estimate)
         left -= budget
         if not left or sampling.reached(so_far.stderr):

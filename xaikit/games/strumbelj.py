@@ -17,6 +17,7 @@ from xaikit.core.evaluator import batches
 from xaikit.games.draws import Draws
 from xaikit.games.estimate import SAMPLES_TO_STOP, Estimate, Samples, Sampling
 from xaikit.games.family import Family
+from xaikit.games.widening import widened
 
 
 def strumbelj(family: Family, sampling: Sampling, rng: np.random.Generator) -> Estimate:
@@ -33,7 +34,7 @@ def strumbelj(family: Family, sampling: Sampling, rng: np.random.Generator) -> E
 
     samples = _sample(family, np.tile(np.arange(n), first), rng)
     while True:
-        estimate, so_far = samples.estimate(), len(samples) // n
+        estimate, so_far = widened(samples.estimate(), family), len(samples) // n
         if so_far == most or (so_far >= SAMPLES_TO_STOP and sampling.reached(estimate.stderr)):
             return estimate
         more = min(max(1, so_far // 2), most - so_far)

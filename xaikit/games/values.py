@@ -17,7 +17,7 @@ from xaikit.plots.convergence import plot_convergence
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class GameValues(Result):
-    """Shapley or Banzhaf values of a :class:`~xaikit.Game`."""
+    """The shares of a :class:`~xaikit.Game`'s players, and of pairs such as ``"A:B"``."""
 
     players: tuple[Hashable, ...]
     phi: Array = field(metadata=PER_OUTPUT)

@@ -111,10 +111,8 @@ class Attribution(Shares):
         if not all(isinstance(other, Attribution) for other in others):
             raise TypeError("Only other attributions go beside this one. Name the plot with kind=.")
         if kind is None:
-            several, one_row = (
-                others or len(self.outputs) > 1,
-                row is not None or len(self.phi) == 1,
-            )
+            several = others or len(self.outputs) > 1
+            one_row = row is not None or len(self.phi) == 1
             kind = (("beeswarm", "importance"), ("waterfall", "bar"))[one_row][bool(several)]
             kind = "dependence" if feature is not None else kind
         check_option("kind", kind, views.KINDS)

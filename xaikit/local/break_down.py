@@ -1,22 +1,26 @@
 """Break-down attributions of a model's predictions."""
 
-from collections.abc import Hashable
 from functools import partial
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
-from xaikit.core.checks import listing, unknown
 from xaikit.core.evaluator import Evaluator
 from xaikit.core.explainer import Explainer
 from xaikit.core.randomness import resolve_seed
-from xaikit.games.break_down import Step, along, greedy_steps
+from xaikit.games.break_down import (
+    Step,
+    along,
+    given_steps,
+    greedy_steps,
+    recorded_steps,
+    step_name,
+)
 from xaikit.local.attribution import Attribution
 from xaikit.local.background import resolve_background
 from xaikit.local.enumeration import MAX_MODEL_ROWS
 from xaikit.local.marginal import MarginalGames
-from xaikit.local.players import Players, resolve_players
+from xaikit.local.players import resolve_players
 
 
 def break_down(
@@ -59,7 +63,7 @@ def break_down(
     run = Evaluator(ex)
     seed, table = resolve_seed(random_state), run.encode(rows)
     players = resolve_players(run.schema, groups)
-    given, reference = _given_steps(players, order), resolve_background(run, background, seed)
+    given, reference = given_steps(players.names, order), resolve_background(run, background, seed)
     free = len(players) - sum(map(len, given))
     coalitions = len(players) + free + bool(interactions) * free * (free - 1) // 2
     cost = len(table) * len(reference.table) * coalitions
@@ -74,10 +78,8 @@ def break_down(
 
     used = {step for answer in answers for lines in answer for step in lines}
     steps = sorted(used, key=lambda step: (len(step), step))
-    column, shape = (
-        {step: j for j, step in enumerate(steps)},
-        (len(table), len(steps), len(ex.outputs)),
-    )
+    column = {step: j for j, step in enumerate(steps)}
+    shape = (len(table), len(steps), len(ex.outputs))
     phi, stderr, places = np.zeros(shape), np.zeros(shape), np.full(shape, -1)
     for i, answer in enumerate(answers):
         for k, lines in enumerate(answer):
@@ -86,7 +88,7 @@ def break_down(
             places[at] = range(len(lines))
 
     arguments = {
-        "order": None if order is None else [_recorded(players, step) for step in given],
+        "order": None if order is None else recorded_steps(players.names, given),
         "interactions": bool(interactions),
         "background": reference.recorded,
         "groups": players.recorded(run.schema),
@@ -99,7 +101,7 @@ def break_down(
             "break_down", quantity, arguments, seed=seed if reference.fraction < 1 else None
         ),
         table=table,
-        features=tuple(_name(players, step) for step in steps),
+        features=tuple(step_name(players.names, step) for step in steps),
         members=tuple(sum((members[i] for i in step), ()) for step in steps),
         phi=phi,
         phi_stderr=stderr,
@@ -123,37 +125,3 @@ def _explain_row(
         }
         for k, order in enumerate(orders)
     ]
-
-
-def _given_steps(players: Players, order: Any) -> list[Step]:
-    def is_name(entry: Any) -> bool:
-        return not pd.api.types.is_list_like(entry) or (
-            isinstance(entry, tuple) and entry in players.names
-        )
-
-    steps = []
-    for entry in [] if order is None else [order] if is_name(order) else order:
-        names = [entry] if is_name(entry) else list(entry)
-        if not 1 <= len(names) <= 2:
-            raise ValueError(
-                f"A step of order is one feature or a pair, not {entry!r}. Use groups=."
-            )
-        for name in names:
-            if name not in players.names:
-                raise unknown("feature", name, players.names)
-        steps.append(tuple(sorted(map(players.names.index, names))))
-    seen = [i for step in steps for i in step]
-    if repeated := {players.names[i] for i in seen if seen.count(i) > 1}:
-        raise ValueError(f"order names {listing(repeated)} more than once.")
-    return steps
-
-
-def _recorded(players: Players, step: Step) -> Any:
-    return players.names[step[0]] if len(step) == 1 else [players.names[i] for i in step]
-
-
-def _name(players: Players, step: Step) -> Hashable:
-    if len(step) == 1:
-        return players.names[step[0]]
-    name = ":".join(str(players.names[i]) for i in step)
-    return f"({name})" if name in players.names else name

@@ -10,7 +10,7 @@ import pandas as pd
 from xaikit.core.checks import check_count
 from xaikit.core.result import label_index
 from xaikit.local.shares import Shares
-from xaikit.plots.matrix import plot_matrix
+from xaikit.plots.cells import plot_cells
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -52,7 +52,7 @@ class Interactions(Shares):
         if len(shown) < len(order):
             title += f" (the {len(shown)} strongest of {len(order)} features)"
         axis = f"{'' if signed else 'mean absolute '}contribution to {self.subject.describe()}"
-        return plot_matrix(cells.iloc[shown, shown], signed=signed, title=title, axis=axis, ax=ax)
+        return plot_cells(cells.iloc[shown, shown], signed=signed, title=title, axis=axis, ax=ax)
 
     def _square(self, cells: Any) -> pd.DataFrame:
         index, columns = (label_index(self.features, name) for name in ("feature", "other"))

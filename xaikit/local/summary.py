@@ -61,7 +61,8 @@ def _distances(gower: Gower, rows: Array, span: Array) -> Array:
 
 def _medoids(distances: Array, weights: Array, k: int, rng: np.random.Generator) -> Array:
     """Seed as k-means++ does; then assign rows and move centres in turn until nothing moves."""
-    centres, gaps = [], np.ones(len(weights))
+    centres: list[int] = []
+    gaps = np.ones(len(weights))
     while len(centres) < k and gaps.any():
         odds = weights * gaps**2
         centres.append(rng.choice(len(odds), p=odds / odds.sum()))

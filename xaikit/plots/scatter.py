@@ -28,7 +28,7 @@ class Variable:
     shown: Any = None
 
     def ranks(self) -> Any:
-        """From 0 for the lowest to 1 for the highest, so that outliers do not take all the colour."""
+        """From 0 for the lowest to 1 for the highest, so that outliers take no more colour."""
         ranks = pd.Series(self.numbers).rank().to_numpy()
         low, high = np.fmin.reduce(ranks), np.fmax.reduce(ranks)
         return (ranks - low) / (high - low) if high > low else ranks * 0 + 0.5
