@@ -18,9 +18,10 @@ from xaikit.trees.reading import read_trees
 from xaikit.trees.shapley import TreeGames
 
 #: A sampled background's error comes from the spread between this many parts of it.
-N_REPLICATES = 32
+N_REPLICATES = 16
 #: Bounds on what is held at a time: explained rows, background rows, and the cells of either.
 _ROWS, _BACKGROUND_ROWS, _CELLS = 16_000, 64_000, 2**23
+_SUMS = 2**25
 
 
 def shapley(request: Request) -> Answer:
@@ -57,20 +58,28 @@ def _answer(request: Request, pairs: bool) -> Answer:
     n_players, n_outputs = len(request.players), len(run.ex.outputs)
     phi = np.zeros((len(rows), *[n_players] * (1 + pairs), n_outputs))
     stderr, predictions = np.zeros(phi.shape), np.empty((len(rows), n_outputs))
-    width = max(len(player), 0 if by_path else n_outputs * n_cells(n_players, pairs))
-    for part in batches(len(rows), max(1, min(_ROWS, _CELLS // width))):
-        X = model.features(run.schema, rows[part])
-        predictions[part] = margins(model.ensemble, X, games.workers)
-        report = lambda share: None
-        if by_path:
-            games.add_path_dependent(X, phi[part], report)
-            base = games.mean_by_cover
-        else:
-            base = _add_marginal(request, model, games, X, phi[part], stderr[part], report)
+    size = min(_ROWS, _CELLS // len(player))
+    if not by_path:  # each worker has sums of its own
+        size = min(size, _SUMS // (games.workers * n_outputs * n_cells(n_players, pairs)))
+    with run._progress(len(rows)):
+        advance = run._bar.update if run._bar is not None else _ignore
+        for part in batches(len(rows), max(1, size)):
+            X = model.features(run.schema, rows[part])
+            predictions[part] = margins(model.ensemble, X, games.workers)
+            report = partial(_scaled, advance, len(X))
+            if by_path:
+                games.path_dependent(X, phi[part], report)
+                base = games.mean_by_cover
+            else:
+                base = _marginal(request, model, games, X, phi[part], stderr[part], report)
     return Answer(phi, stderr, base, predictions, ROUTE)
 
 
-def _add_marginal(
+def _ignore(n: float) -> None:
+    pass
+
+
+def _marginal(
     request: Request,
     model: TreeModel,
     games: TreeGames,
@@ -92,11 +101,13 @@ def _add_marginal(
         base += weights @ margins(model.ensemble, background, games.workers)
         count = min(len(chunk), -(-N_REPLICATES * len(chunk) // n)) if sampled else 1
         for k in range(count):
-            part, values = slice(k, None, count), np.zeros(phi.shape) if sampled else phi
+            part = slice(k, None, count)
+            values = np.empty(phi.shape) if sampled or n_parts else phi
             progress = partial(_scaled, report, len(weights[part]) / n)
-            games.add_marginal(X, background[part], weights[part], values, progress)
-            if sampled:
+            games.marginal(X, background[part], weights[part], values, progress)
+            if values is not phi:
                 phi += values
+            if sampled:
                 stderr += values**2 / weights[part].sum()
         n_parts += count
     if sampled:

@@ -37,8 +37,8 @@ def costs(steps: Array, n_rows: int, n_background: int, pairs: bool) -> Array:
     """Rough nanoseconds for each step; infinite if it has no leaf, or its path is too long."""
     k = np.arange(MAX_SLOTS + 1.0)
     terms = k * (k + 1) / 2 if pairs else k
-    sums = 2 * 2**k + np.minimum(n_background, 2**k) * 1.5**k / 2
-    by_leaves = np.outer([np.inf, 1, 2], 100 + 2 * n_background + terms * sums) + terms * n_rows / 2
+    sums = 2**k + np.minimum(n_background, 2**k) * 1.5**k / 4
+    by_leaves = np.outer([np.inf, 1, 2], 100 + n_background + terms * sums) + terms * n_rows / 2
     by_leaves = np.column_stack([by_leaves, np.full(3, np.inf)])
     leaves = steps["ends"][:, 0] + steps["ends"][:, 1]
     return np.asarray(by_leaves[leaves, np.minimum(steps["n_slots"], MAX_SLOTS + 1)])

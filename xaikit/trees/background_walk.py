@@ -33,7 +33,7 @@ def costs(plan: Plan, n_rows: int, n_background: int, pairs: bool) -> Array:
     groups = 1 / (
         1 / np.maximum(members, 1e-9) + 1 / (plan.steps["mixed"] * 2.0 ** k.clip(0, 40) + 1)
     )
-    return n_rows * plan.by_tree(1.5 * members + groups * (20 + k * k * pairs))
+    return n_rows * plan.by_tree(4 * members + groups * (20 + k * k * pairs / 2))
 
 
 def rough_costs(e: Ensemble, n_background: int) -> Array:

@@ -19,25 +19,33 @@ def cell(i: Any, j: Any, pairs: bool) -> Any:
     return np.uint64(high * (high + 1) // 2 + low if pairs else low)
 
 
-def add_by_player(sums: Array, out: Array) -> None:
-    """Add margins × cells × rows to rows × players × margins, or to the same by pairs of players.
+def write_by_player(sums: Array, out: Array) -> None:
+    """Margins × cells × rows as rows × players × margins, or as the same by pairs of players.
 
     A pair's index is halved between its two places, and each line sums to the Shapley value.
     """
     if out.ndim == 3:
-        out += sums.T
+        out[:] = sums.T
     else:
-        _add_pairs(sums, out)
+        _write_pairs(sums, np.empty((8, sums.shape[1])), out)
 
 
 @inner_kernel
-def _add_pairs(sums: Array, out: Array) -> None:
+def _write_pairs(sums: Array, strip: Array, out: Array) -> None:
+    """``strip`` takes a cache line of rows at a time, so that ``out`` is written in order."""
+    n = out.shape[1]
     for m in range(len(sums)):
-        for first in range(0, len(out), 8):  # a cache line of rows at a time
-            for i in range(out.shape[1]):
-                for j in range(out.shape[1]):
-                    index = sums[m, cell(i, j, True)]
-                    for r in range(first, min(first + 8, len(out))):
-                        if index[r]:
-                            out[r, i, j, m] += index[r] if i == j else index[r] / 2
-                            out[r, i, i, m] -= 0.0 if i == j else index[r] / 2
+        for first in range(0, len(out), len(strip)):
+            n_rows = min(len(strip), len(out) - first)
+            for c in range(sums.shape[1]):
+                for r in range(n_rows):
+                    strip[r, c] = sums[m, c, np.uint64(first + r)]
+            for r in range(n_rows):
+                index, matrix = strip[r], out[first + r]
+                for i in range(n):
+                    total, at = 0.0, np.uint64(i * (i + 1) // 2)
+                    for j in range(n):
+                        matrix[i, j, m] = half = index[at] / 2
+                        total += half * (j != i)
+                        at += np.uint64(1 if j < i else j + 1)
+                    matrix[i, i, m] = index[cell(i, i, True)] - total

@@ -228,8 +228,17 @@ def _credit_pairs(
         path[above.slot, 1] = True
         z, wanted = above.z * (above.share if is_left else 1 - above.share), 2.0 * is_left - 1.0
         went, index = turns[level + 1, 0], out[cell(step.player, above.player, True)]
-        for q in range(n_points):
-            gain, term, first = (1 - z) / (z * (1 - t[q]) + t[q]), terms[q], 1.0 * (q == 0)
+        for q in range(0, n_points, 3):  # three points for each pass over the index
+            q1, q2, first = min(q + 1, n_points - 1), min(q + 2, n_points - 1), 1.0 * (q == 0)
+            gain0, term0 = _gain(z, t[q]), terms[q]
+            gain1, term1 = _gain(z, t[q1]) * (q1 > q), terms[q1]
+            gain2, term2 = _gain(z, t[q2]) * (q2 > q1), terms[q2]
             for r in range(n_rows):
-                passed, other = gain * term[r], first * failed[r]
+                passed = gain0 * term0[r] + gain1 * term1[r] + gain2 * term2[r]
+                other = first * failed[r]
                 index[r] += passed if went[r] == wanted else other
+
+
+@inner_kernel
+def _gain(z: float, t: float) -> float:
+    return (1 - z) / (z * (1 - t) + t)

@@ -9,7 +9,7 @@ import numpy as np
 from xaikit.core.checks import Array
 from xaikit.core.evaluator import batches
 from xaikit.trees import background_leaves, background_walk, path_dependent
-from xaikit.trees.cells import add_by_player, n_cells
+from xaikit.trees.cells import write_by_player, n_cells
 from xaikit.trees.ensemble import Ensemble
 from xaikit.trees.pieces import PIECE_COST, THREAD_COST, by_cost, piece_cost, run_tasks
 from xaikit.trees.plan import Plan, make_plan
@@ -25,7 +25,7 @@ Job = tuple[Callable[[Array], None], float]
 class TreeGames:
     """An ensemble whose features belong to players.
 
-    Methods add to ``out``: rows × players × margins, or with ``pairs`` rows × players × players ×
+    Methods write to ``out``: rows × players × margins, or with ``pairs`` rows × players × players ×
     margins. They call ``report`` with each share of their work that is done.
     """
 
@@ -45,7 +45,7 @@ class TreeGames:
         mean: Array = self.ensemble.base + [plan.trees["mean"].sum() for plan in self.plans]
         return mean
 
-    def add_path_dependent(self, X: Array, out: Array, report: Callable[[float], None]) -> None:
+    def path_dependent(self, X: Array, out: Array, report: Callable[[float], None]) -> None:
         plans = [Plan(plan.steps, plan.trees[plan.trees["n_slots"] > 0]) for plan in self.plans]
         costs = [path_dependent.costs(plan, self.pairs) for plan in plans]
         total = len(X) * sum(cost.sum() for cost in costs)
@@ -60,11 +60,11 @@ class TreeGames:
                 for trees in some:
                     path_dependent.add_values(self.ensemble, plan, trees, block, self.pairs, into)
                     yield report(cost[trees].sum() * block.shape[1] / total)
-            add_by_player(sums, out[rows])
+            write_by_player(sums, out[rows])
 
         run_tasks([task(rows) for rows in batches(len(X), size)], workers)
 
-    def add_marginal(
+    def marginal(
         self,
         X: Array,
         background: Array,
@@ -75,7 +75,7 @@ class TreeGames:
         jobs = self._jobs(np.concatenate([X, background]).T.copy(), np.array(weights, float))
         total = sum(cost for _, cost in jobs)
         # Each worker has its own sums and a fixed share, so the same call rounds the same way.
-        shares: list[list[Job]] = [[] for _ in range(min(self.workers, len(jobs)))]
+        shares: list[list[Job]] = [[] for _ in range(max(1, min(self.workers, len(jobs))))]
         loads = np.zeros(len(shares))
         for job in jobs:
             shares[loads.argmin()].append(job)
@@ -90,8 +90,7 @@ class TreeGames:
         run_tasks(list(map(task, shares, sums)), self.workers)
         for more in sums[1:]:
             sums[0] += more
-        if sums:
-            add_by_player(sums[0], out)
+        write_by_player(sums[0], out)
 
     def _jobs(self, both: Array, weights: Array) -> list[Job]:
         """Each tree goes to the kernel that should be faster for it."""
