@@ -1,5 +1,9 @@
+from . import dalex as dalex
+from . import iml as iml
 from .agreement import Agreement as Agreement
 from .cross_validation import cross_validate as cross_validate
+from .dalex_objects import save_rds as save_rds
+from .differences import Differences as Differences
 from .errors import RBridgeError as RBridgeError
 from .errors import RError as RError
 from .errors import RInstallError as RInstallError
@@ -7,6 +11,7 @@ from .errors import RNotInstalledError as RNotInstalledError
 from .errors import RPackageError as RPackageError
 from .errors import RWarning as RWarning
 from .errors import WorkerDiedError as WorkerDiedError
+from .explaining import explain_differences as explain_differences
 from .in_r import r_script as r_script
 from .installation import install as install
 from .installation import is_installed as is_installed

@@ -1,6 +1,6 @@
 """How the defaults of iml and DALEX depart from xaikit's, and the arguments that undo each."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Hashable, Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -8,6 +8,7 @@ import numpy as np
 
 import xaikit
 from r_bridge import dalex, iml
+from xaikit.core.checks import listing
 from xaikit.core.explainer import Explainer
 from xaikit.core.schema import Table
 
@@ -20,6 +21,8 @@ class Convention:
     shown: str = ""
     #: For importances, the number to read from xaikit's result: "altered" or "median".
     reading: str = ""
+    #: Features on which no argument of xaikit follows R, and which are compared no further.
+    without: tuple[Hashable, ...] = ()
 
     def describe(self) -> str:
         return self.shown or ", ".join(f"{k}={value!r}" for k, value in self.arguments.items())
@@ -106,7 +109,18 @@ def _dalex_accumulated(ex: Explainer, theirs: Any) -> Iterator[Convention]:
     text = "smooths with a wide kernel in place of bins, and shifts to the mean prediction"
     yield Convention(text, {"method": "kernel"})
     yield _replayed("averages over 100 random rows", theirs, "R's rows")
-    yield _grid(_DALEX_GRID, theirs)
+    yield _grid(f"takes its points from all rows and not only those 100, {_DALEX_GRID}", theirs)
+    drawn = ex.data.values[theirs.provenance.arguments["draws"]]
+    lacking = tuple(
+        name
+        for name, (grid,) in zip(theirs.features, theirs.grids, strict=True)
+        if grid.schema.columns[0].categorical
+        and not np.isin(grid.values, drawn[:, ex.schema.position(name)]).all()
+    )
+    text = "gives a level that its rows lack the effect of the one before, where xaikit gives none"
+    yield Convention(
+        text, shown=f"no argument; compared without {listing(lacking)}", without=lacking
+    )
 
 
 def _iml_accumulated(ex: Explainer, theirs: Any) -> Iterator[Convention]:
@@ -121,6 +135,13 @@ def _dalex_importance(ex: Explainer, theirs: Any) -> Iterator[Convention]:
         text = "sums the log loss over rows, with probabilities of at least 1e-4"
         yield Convention(text, {"loss": dalex.cross_entropy}, "loss=r_bridge.dalex.cross_entropy")
     yield _replayed("draws its own shuffles, of at most 1,000 rows", theirs, "R's shuffles")
+    yield from _auc(ex, theirs)
+
+
+def _auc(ex: Explainer, theirs: Any) -> Iterator[Convention]:
+    if theirs.measures[0][0] == "one_minus_auc" and len(ex.outputs) == 1:
+        text = "counts scores that agree to 15 digits as tied"
+        yield Convention(text, {"loss": dalex.one_minus_auc}, "loss=r_bridge.dalex.one_minus_auc")
 
 
 def _iml_importance(ex: Explainer, theirs: Any) -> Iterator[Convention]:
@@ -128,6 +149,7 @@ def _iml_importance(ex: Explainer, theirs: Any) -> Iterator[Convention]:
         yield Convention("judges only the most probable class", {"loss": "error_rate"})
     yield Convention("reports the ratio of the losses", {"compare": theirs.compare})
     yield _replayed("draws 5 shuffles of every row", theirs, "R's shuffles")
+    yield from _auc(ex, theirs)
     text = "reports the median of the repeats, where xaikit reports the mean"
     yield Convention(text, shown="take the median of .repeats().importance", reading="median")
 

@@ -17,6 +17,7 @@ from xaikit.local.profiles import Profiles
 from xaikit.overall.effects import Effects
 from xaikit.overall.importance import Importance
 from xaikit.overall.losses import is_multiclass, resolve_losses
+from xaikit.overall.losses import one_minus_auc as exact_one_minus_auc
 from xaikit.overall.permutation import Shuffles
 from xaikit.overall.sampling import rows_note
 
@@ -143,6 +144,12 @@ def permutation_importance(
 def cross_entropy(y: Array, p: Array) -> float:
     """DALEX's loss for several classes: a sum over rows, with probabilities of at least 1e-4."""
     return float(-np.log(np.maximum((y * p).sum(axis=1), 1e-4)).sum())
+
+
+def one_minus_auc(y: Array, p: Array) -> float:
+    """DALEX's loss for one class, in which scores that agree to 15 digits are tied."""
+    distinct, at = np.unique(p, return_inverse=True)
+    return exact_one_minus_auc(y, np.char.mod("%.15g", distinct).astype(float)[at], None)
 
 
 def _model_profile(job: Job, kind: str, quantity: str, at: Array, N: int | None) -> Effects:

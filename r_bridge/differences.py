@@ -65,7 +65,7 @@ class Differences(Result):
         check_option("method", method, dict(self.replays.keys()))
         check_option("package", package, [name for own, name in self.replays if own == method])
         stored = self.replays[method, package].items()
-        return {k: dalex.cross_entropy if isinstance(v, Omitted) else v for k, v in stored}
+        return {k: getattr(dalex, v.name) if isinstance(v, Omitted) else v for k, v in stored}
 
     def to_frame(self) -> pd.DataFrame:
         """``before`` and ``after`` are the largest differences from R, over all outputs, without
@@ -156,6 +156,6 @@ def _dots(method: str, frame: pd.DataFrame) -> Comparison:
         return Comparison(title, axis, frame.assign(x=labels))
     axis, number = axis.format(frame.value.iloc[0]), frame.number
     if frame.value.nunique() > 1:
-        axis = "increase in each one's loss, over its largest"
+        axis = "increase in its own loss, over the largest"
         number = number / number.groupby(frame.package).transform("max")
     return Comparison(title, axis, frame.assign(x=frame.feature.map(str), number=number))

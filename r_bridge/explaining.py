@@ -1,8 +1,8 @@
 """Run each package at its defaults, and adopt R's conventions until xaikit's numbers are R's."""
 
 import inspect
-from collections.abc import Callable, Hashable, Mapping
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -13,6 +13,7 @@ from r_bridge.checks.case import Case
 from r_bridge.conventions import METHODS, Convention, Counterpart
 from r_bridge.differences import Differences
 from r_bridge.errors import CannotCompareError, RError
+from r_bridge.gaps import Numbers, gaps, numbers_of
 from r_bridge.installation import find
 from r_bridge.report import with_r_versions
 from xaikit.core.checks import Array, check_option, listing
@@ -20,18 +21,12 @@ from xaikit.core.evaluator import Evaluator
 from xaikit.core.explainer import Explainer
 from xaikit.core.provenance import Omitted
 from xaikit.core.randomness import resolve_seed
-from xaikit.core.schema import Table
-from xaikit.local.attribution import Attribution
-from xaikit.local.profiles import Profiles
-from xaikit.overall.effects import Effects
 from xaikit.overall.importance import Importance
 from xaikit.overall.losses import observed_targets
 from xaikit.overall.sampling import check_max_rows
 
 N_CURVES = 6
 _WEIGHTS = Convention("ignores sample weights", shown="an Explainer without sample_weight")
-#: By feature: its grid if it has one, and points × outputs.
-Numbers = dict[Hashable, tuple[Table | None, Array]]
 
 
 def explain_differences(
@@ -121,13 +116,22 @@ class _Setting:
     ex: Explainer
     unweighted: Explainer
     curves: list[int]
+    defaults: dict[str, Any] = field(default_factory=dict)
+
+    def default(self, method: str) -> Any:
+        """xaikit's result at its defaults, which both packages are set beside."""
+        if method not in self.defaults:
+            self.defaults[method] = self.run(
+                getattr(xaikit, method), self.ex, self.features(method)
+            )
+        return self.defaults[method]
 
     def features(self, method: str) -> dict[str, Any]:
         if method not in ("ceteris_paribus", "partial_dependence", "accumulated_effects"):
             return {}
         # R cannot accumulate where values are missing, and says so if that leaves nothing.
-        gaps = np.isnan(self.ex.data.values).any(axis=0) & (method == "accumulated_effects")
-        at = [j for j in self.curves if not gaps[j]] or self.curves
+        absent = np.isnan(self.ex.data.values).any(axis=0) & (method == "accumulated_effects")
+        at = [j for j in self.curves if not absent[j]] or self.curves
         if not at:
             raise CannotCompareError("no feature varies in the data")
         return {"features": [self.ex.features[j] for j in at]}
@@ -157,71 +161,38 @@ def _follow(setting: _Setting, method: str, counterpart: Counterpart) -> _Trail:
             raise CannotCompareError(error) from None
     arguments, reading = setting.features(method), ""
     theirs = setting.run(counterpart.function, ex, arguments)
-    ours = setting.run(function, setting.ex, arguments)
-    target, numbers = _numbers(theirs, counterpart.reading), _numbers(ours)
-
-    size = max(np.abs(np.nan_to_num(y)).max() for _, y in target.values())
-    relative = max(counterpart.precision, 1e-9, 32 * ex.precision)
-    in_units = max(map(setting.case.tolerance, range(len(ex.outputs))))
-    tolerance = float(f"{max(in_units, relative * size):.0e}")
+    result = ours = setting.default(method)
+    target, numbers = numbers_of(theirs, counterpart.reading), numbers_of(ours)
+    rounding, tolerance = _tolerances(setting.case, target, counterpart.precision)
 
     conventions = [_WEIGHTS] * (setting.ex.sample_weight is not None)
-    steps, gap = [], _gap(numbers, target)
+    steps, before = [], gaps(numbers, target).max()
     for convention in [*conventions, *counterpart.conventions(ex, theirs)]:
         arguments, reading = arguments | dict(convention.arguments), convention.reading or reading
-        before, numbers = numbers, _numbers(setting.run(function, ex, arguments), reading)
-        if _gap(before, numbers, exactly=True) > in_units:
-            text, left = f"{counterpart.package} {convention.text}", _gap(numbers, target)
-            steps.append((text, convention.describe(), gap, left))
-            gap = left
-    gap = _gap(numbers, target, exactly=True)
-    status = "unexplained" if gap > tolerance else "explained" if steps else "same"
+        if convention.arguments or convention is _WEIGHTS:
+            result = setting.run(function, ex, arguments)
+        earlier, numbers = numbers, numbers_of(result, reading)
+        target = {name: own for name, own in target.items() if name not in convention.without}
+        if convention.without or (gaps(earlier, numbers, exactly=True) > rounding).any():
+            text, after = f"{counterpart.package} {convention.text}", gaps(numbers, target).max()
+            steps.append((text, convention.describe(), float(before), float(after)))
+            before = after
+    left = gaps(numbers, target, exactly=True)
+    status = "unexplained" if (left > tolerance).any() else "explained" if steps else "same"
     if status != "explained":
-        steps.append(("", "", gap, gap))
+        steps.append(("", "", float(left.max()), float(left.max())))
+    lines = [(*step, float(f"{tolerance.max():.0e}"), status) for step in steps]
     recorded = {k: Omitted(v.__name__) if callable(v) else v for k, v in arguments.items()}
-    return _Trail(ours, theirs, [(*step, tolerance, status) for step in steps], recorded)
+    return _Trail(ours, theirs, lines, recorded)
 
 
-def _numbers(result: Any, reading: str = "") -> Numbers:
-    if isinstance(result, Profiles | Effects):
-        is_effects = isinstance(result, Effects)
-        grids = [grid[0] if is_effects else grid for grid in result.grids]  # type: ignore[index]
-        curves = (result.effect if isinstance(result, Effects) else result.curves)[0]
-        parts = np.split(curves, np.cumsum([len(grid) for grid in grids]))
-        return dict(zip(result.features, zip(grids, parts, strict=False), strict=True))  # type: ignore[arg-type]
-    if isinstance(result, Importance):
-        full, altered = result.full, result.altered
-        each = altered / full if result.compare == "ratio" else altered - full
-        by_reading = {"altered": altered.mean(1), "median": np.median(each, axis=1)}
-        usual = np.divide if result.compare == "ratio" else np.subtract
-        array = by_reading.get(reading, usual(altered.mean(1), full.mean(0)))
-    else:
-        array = (result.phi if isinstance(result, Attribution) else result.coefficients)[0]
-    return {name: (None, y[None]) for name, y in zip(result.features, array, strict=True)}
-
-
-def _gap(ours: Numbers, theirs: Numbers, *, exactly: bool = False) -> float:
-    """The largest difference at ``theirs``' points, to which our curves are interpolated.
-
-    Measured ``exactly``, curves on different points are infinitely far apart.
-    """
-    gaps = [0.0]
-    for name, (grid, expected) in theirs.items():
-        own_grid, found = ours[name]
-        if grid is not None and own_grid is not None:
-            order, own_order = np.argsort(grid.values[:, 0]), np.argsort(own_grid.values[:, 0])
-            x, own = grid.values[order, 0], own_grid.values[own_order, 0]
-            expected, found = expected[order], found[own_order]
-            slack = 1e-12 * np.abs(np.nan_to_num(x)).max()
-            if len(x) != len(own) or not np.allclose(x, own, 0, slack, equal_nan=True):
-                if exactly:
-                    return np.inf
-                expected, x = expected[~np.isnan(x)], x[~np.isnan(x)]
-                found, own = found[~np.isnan(own)], own[~np.isnan(own)]
-                found = np.column_stack([np.interp(x, own, y) for y in found.T])
-        apart = np.nan_to_num(np.abs(found - expected), nan=np.inf, posinf=np.inf)
-        gaps.append(apart[~(np.isnan(found) & np.isnan(expected))].max(initial=0))
-    return float(max(gaps))
+def _tolerances(case: Case, target: Numbers, precision: float) -> tuple[Array, Array]:
+    """By output: what rounding can do, and what may be left of the difference from R."""
+    sizes = np.abs(np.nan_to_num(np.vstack([y for _, y in target.values()]))).max(axis=0)
+    rounding = np.array([case.tolerance(k) for k in range(len(case.ex.outputs))])
+    rounding = rounding if len(rounding) == len(sizes) else rounding.max()  # one loss for all
+    rounding = np.maximum(rounding, max(1e-11, 32 * case.ex.precision) * sizes)
+    return rounding, np.maximum(rounding, precision * sizes)
 
 
 def _plotted(method: str, package: str, result: Any) -> list[tuple[Any, ...]]:

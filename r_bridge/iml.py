@@ -65,7 +65,10 @@ def partial_dependence(ex: Explainer, *, features: Any = None) -> Effects:
 
 
 def accumulated_effects(ex: Explainer, *, features: Any = None) -> Effects:
-    """``FeatureEffect(method = "ale")``: Apley's bins between 21 quantiles, on all rows."""
+    """``FeatureEffect(method = "ale")``: Apley's bins between 21 quantiles, on all rows.
+
+    A category's unused levels are dropped first, since iml would centre its effects wrongly.
+    """
     job = Job(ex, "iml", "accumulated_effects")
     at = job.complete_columns(features)
     found = job.each_output("iml_own_curves", data=ex.data.values, features=at + 1, method="ale")

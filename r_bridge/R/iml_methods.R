@@ -2,6 +2,7 @@
 
 iml_own_curves <- function(model, data, features, method) {
   predictor <- iml_predictor(model, data)
+  predictor$data$X <- droplevels(predictor$data$X) # ALE is centred wrongly if a level is unused
   found <- lapply(column_names(features), function(name) {
     lines <- iml::FeatureEffect$new(predictor, name, method)$results
     lines <- lines[order(lines[[name]]), ] # for ALE, a factor's levels are in the order of steps
@@ -27,7 +28,8 @@ iml_own_importance <- function(model, data, y, loss, repeats, seed) {
     },
     batch.size = 1e6
   )
-  measure <- if (loss == "one_minus_auc") DALEX::loss_one_minus_auc else getExportedValue("Metrics", loss)
+  by_auc <- loss == "one_minus_auc"
+  measure <- if (by_auc) DALEX::loss_one_minus_auc else getExportedValue("Metrics", loss)
   noted <- function(actual, predicted) losses[[length(losses) + 1]] <<- measure(actual, predicted)
   set.seed(seed)
   found <- iml::FeatureImp$new(predictor, noted, n.repetitions = repeats, features = names(frame))
@@ -43,11 +45,20 @@ iml_own_importance <- function(model, data, y, loss, repeats, seed) {
 
 iml_own_local_model <- function(model, data, row, k) {
   row <- as_frame(row, model$layout, logicals = FALSE)
-  found <- suppressPackageStartupMessages(iml::LocalModel$new(iml_predictor(model, data), row, k = k))
+  found <- without_attaching(iml::LocalModel$new(iml_predictor(model, data), row, k = k))
   at <- found$best.fit.index
   list(
     weights = as.double(found$model$beta[, at]),
     intercept = as.double(found$model$a0[at]),
     r2 = found$model$dev.ratio[at]
   )
+}
+
+# LocalModel attaches glmnet and gower, which would mask functions in the user's own R code.
+without_attaching <- function(code) {
+  on.exit(for (name in setdiff(c("package:glmnet", "package:Matrix", "package:gower"), before)) {
+    if (name %in% search()) detach(name, character.only = TRUE)
+  })
+  before <- search()
+  suppressPackageStartupMessages(code)
 }

@@ -1,4 +1,4 @@
-"""Štrumbelj's estimator against iml on the same draws, and enumeration against kernelshap."""
+"""Sampled Shapley values against iml and DALEX on their draws; exact ones against kernelshap."""
 
 from collections.abc import Iterator
 from functools import partial
@@ -13,6 +13,8 @@ from xaikit.local.shapley import shapley
 #: iml builds a table for each sample and feature, at about a millisecond each.
 IML_SAMPLES, IML_FEATURES = 20, 30
 EXACT_FEATURES, EXACT_BACKGROUND = 8, 128
+DALEX_ORDERS, DALEX_FEATURES, DALEX_BACKGROUND = 3, 12, 500
+_BY_KERNEL = "shapley exact, by regression"
 
 
 def _iml(case: Case, output: int) -> Iterator[Pair]:
@@ -30,6 +32,17 @@ def _iml(case: Case, output: int) -> Iterator[Pair]:
         )
 
 
+def _dalex(case: Case, output: int) -> Iterator[Pair]:
+    for part in case.narrowed(output, DALEX_FEATURES, DALEX_BACKGROUND):
+        found = call("dalex_shap", **part.for_r, n_orders=DALEX_ORDERS, seed=case.seed % 2**31)
+        draws = Draws(part.widen(found["orders"]))
+        ours = shapley(
+            case.ex, part.row, method="permutation", background=part.background, draws=draws
+        )
+        note = "; ".join(filter(None, [f"on DALEX's {DALEX_ORDERS} orders", part.note]))
+        yield Pair("shapley permutation", ours.phi[0, part.columns, output], found["values"], note)
+
+
 def _exact(line: str, algorithm: str, case: Case, output: int) -> Iterator[Pair]:
     for part in case.narrowed(output, EXACT_FEATURES, EXACT_BACKGROUND):
         theirs = call("exact_shapley", **part.for_r, algorithm=algorithm)
@@ -41,4 +54,6 @@ def _exact(line: str, algorithm: str, case: Case, output: int) -> Iterator[Pair]
 CHECKS = (
     Check({"shapley strumbelj": "iml::Shapley"}, _iml),
     Check({"shapley exact": "kernelshap::permshap"}, partial(_exact, "shapley exact", "permshap")),
+    Check({_BY_KERNEL: "kernelshap::kernelshap"}, partial(_exact, _BY_KERNEL, "kernelshap")),
+    Check({"shapley permutation": "DALEX::predict_parts"}, _dalex),
 )
