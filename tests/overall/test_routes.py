@@ -1,0 +1,101 @@
+"""Reading a model's trees or steps gives the numbers of the same model as a plain function."""
+
+from functools import cache, partial
+
+import joblib
+import numpy as np
+import pandas as pd
+import pytest
+from lightgbm import LGBMClassifier
+from sklearn.compose import make_column_transformer
+from sklearn.ensemble import HistGradientBoostingRegressor, RandomForestClassifier
+from sklearn.linear_model import Ridge
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import OneHotEncoder
+from xgboost import XGBRegressor
+
+import xaikit as xk
+from tests.support import mixed_data, mixed_model
+
+
+def encoded(estimator):
+    steps = make_column_transformer((OneHotEncoder(), ["area", "grade"]), remainder="passthrough")
+    return make_pipeline(steps, estimator)
+
+
+MODELS = {
+    "votes": (encoded(RandomForestClassifier(10, random_state=0)), 2),
+    "votes of three": (encoded(RandomForestClassifier(10, random_state=0)), 3),
+    "stumps": (LGBMClassifier(n_estimators=6, num_leaves=3, verbose=-1), 2),
+    "booster": (HistGradientBoostingRegressor(max_iter=6), 0),
+    "float32": (XGBRegressor(n_estimators=6, enable_categorical=True), 0),
+}
+CALLS = {
+    "ice": partial(xk.partial_dependence, grid=6, center=True),
+    "pair": partial(xk.partial_dependence, features=[("size", "area"), "size"], grid=5),
+    "ale": partial(xk.accumulated_effects, max_rows=200),
+    "ale pair": partial(xk.accumulated_effects, features=[("size", "share"), "size", "area"]),
+    "kernel": partial(xk.accumulated_effects, method="kernel", grid=5),
+    "groups": partial(xk.permutation_importance, groups=[["size", "area"]], repeats=2),
+    "uniform": partial(xk.permutation_importance, method="uniform", repeats=2, max_rows=200),
+    "h": partial(xk.interaction_strength, max_rows=40),
+    "h pairs": partial(xk.interaction_strength, pairs="size", max_rows=30),
+}
+
+
+def both(model, n_classes, n=300):
+    X = mixed_data(n).astype({"area": "category"})
+    y = mixed_model(X) + np.random.default_rng(0).normal(size=n)
+    y = pd.qcut(y, n_classes, labels=False) if n_classes else y
+    if not hasattr(model, "steps"):
+        X["share"] = X.share.mask(X["size"] > 1)
+    model.fit(X[:200], y[:200])
+    predict = model.predict_proba if n_classes else model.predict
+    task = "classification" if n_classes else "regression"
+    return xk.Explainer(model, X, y), xk.Explainer(lambda d: predict(d), X, y, task=task)
+
+
+@cache
+def explainers(name):
+    return both(*MODELS[name])
+
+
+def assert_same(fast, plain, tolerance=1e-10):
+    ours, theirs = (result.to_frame().select_dtypes("number") for result in (fast, plain))
+    pd.testing.assert_frame_equal(ours, theirs, atol=tolerance, rtol=0)
+
+
+@pytest.mark.parametrize("call", CALLS)
+@pytest.mark.parametrize("model", MODELS)
+def test_trees_give_the_models_own_numbers(model, call):
+    fast, plain = (CALLS[call](ex, random_state=0) for ex in explainers(model))
+    assert (fast.provenance.route, plain.provenance.route) == ("trees", "general")
+    assert_same(fast, plain, 1e-5 if model == "float32" else 1e-10)
+
+
+@pytest.mark.parametrize("model", ["votes", "votes of three", "stumps"])
+def test_tied_scores_stay_tied(model):
+    losses = ["one_minus_auc", "error_rate", "log_loss", "neg_log_loss", "accuracy"]
+    options = {"loss": losses, "repeats": 2, "random_state": 0}
+    assert_same(*(xk.permutation_importance(ex, **options) for ex in explainers(model)))
+
+
+@pytest.mark.parametrize("call", ["ice", "ale", "groups", "h"])
+def test_workers_keep_the_route_and_the_numbers(call):
+    ex = explainers("votes")[0]
+    with joblib.parallel_config("threading"):
+        shared = CALLS[call](ex, random_state=0, n_jobs=2)
+    assert shared.provenance.route == "trees"
+    assert_same(shared, CALLS[call](ex, random_state=0))
+
+
+@pytest.mark.parametrize("method", [xk.partial_dependence, xk.permutation_importance])
+def test_a_linear_pipeline_transforms_each_value_once(method):
+    fast, plain = (method(ex, random_state=0) for ex in both(encoded(Ridge()), 0, 1000))
+    assert fast.provenance.route == "column-wise"
+    assert_same(fast, plain)
+
+
+def test_a_grid_value_that_the_model_refuses_is_still_refused():
+    with pytest.raises(ValueError, match="unknown categories"):
+        xk.partial_dependence(explainers("votes")[0], grid={"area": ["south"] * 10})

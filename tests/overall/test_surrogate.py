@@ -1,0 +1,37 @@
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+from sklearn.tree import DecisionTreeRegressor
+
+import xaikit as xk
+from tests.overall.problems import uniform
+
+
+@pytest.mark.parametrize("weights", [None, np.arange(300) % 3 + 1])
+def test_on_numbers_it_is_scikit_learns_tree(weights):
+    X = uniform(300)
+    ex = xk.Explainer(lambda d: np.sin(4 * d.u) * d.v + d.w, X, sample_weight=weights)
+    y = ex.predict(X)
+    tree = DecisionTreeRegressor(max_depth=3, min_samples_leaf=5).fit(X, y, weights)
+    found = xk.surrogate_tree(ex, random_state=0)
+    assert_allclose(found.predict(X), tree.predict(X))
+    assert found.r2 == pytest.approx(tree.score(X, y, weights))
+    assert found.held_out_r2 < found.r2
+    assert found.to_frame()["count"].sum() == 300
+
+
+def test_rules_use_sets_of_levels_and_missing_values():
+    X = uniform(120).assign(kind=np.resize(list("abcd"), 120), n=np.resize([1, 2, np.nan], 120))
+    ex = xk.Explainer(lambda d: 10.0 * d.kind.isin(["a", "c"]) + (d.n == 2), X)
+    found = xk.surrogate_tree(ex)
+    rules = found.to_frame().set_index("prediction").rule
+    assert rules[10] == "kind in {a, c} and n ≤ 1.5 or missing"
+    assert rules[1] == "kind in {b, d} and n > 1.5"
+    assert (found.r2, found.held_out_r2) == (1, 1)
+
+
+def test_held_out_fidelity_exposes_a_tree_that_only_memorises():
+    ex = xk.Explainer(lambda d: np.sin(1e6 * d.u), uniform(60))
+    found = xk.surrogate_tree(ex, max_depth=8, min_leaf=1, random_state=0)
+    assert found.r2 > 0.7
+    assert found.held_out_r2 < 0
