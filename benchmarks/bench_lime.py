@@ -88,6 +88,10 @@ def compare(job, model, X, target):
     singly, _ = timed(lambda: [xk.lime(ex, X[i : i + 1]) for i in range(5)])
     together, _ = timed(lambda: xk.lime(ex, X[:MANY]))
     yield Line(f"{job}: one row in a call", singly / 5, slow / 5, "lime", target)
+    # What no general route can go below, when a call has one row.
+    samples = decode(drawn[0])
+    alone, _ = timed(lambda: (model.predict_proba if classifier else model.predict)(samples))
+    yield Line(f"{job}: the model alone, on one row's samples", alone, slow / 5, "lime")
     yield Line(f"{job}: per row, {MANY} rows in a call", together / MANY, slow / 5, "lime", target)
 
 

@@ -103,10 +103,13 @@ def plot_sweep(
     samples = bottom.twinx()
     (size,) = samples.plot(fit.width, fit.effective_samples, "--", color=style.GREY)
     samples.set_yscale("log")
-    samples.tick_params(which="both", labelsize=9)
+    samples.set_ylim(1, 10 ** np.ceil(np.log10(1.01 * fit.effective_samples.max())))
+    samples.yaxis.set_major_formatter("{x:,.0f}")
+    samples.minorticks_off()
+    samples.tick_params(labelsize=9)
     samples.spines["top"].set_visible(False)
     named = {"R² (left)": r2, "effective samples (right)": size}
-    style.legend(bottom, named, loc="upper left", bbox_to_anchor=(1.07, 1))
+    style.legend(bottom, named, loc="upper left", bbox_to_anchor=(1.11, 1))
     bottom.set(ylim=(min(0, fit.r2.min()), 1.05), xlabel="kernel width", ylabel="R²")
     ticks = fit.width[:: max(1, len(fit) // 6)]
     for panel in (top, bottom):

@@ -131,15 +131,17 @@ def test_a_model_that_is_flat_near_the_row_is_crossed():
     assert 0.8 < found.rows.share.item() < 0.82
 
 
-def test_several_answers_change_different_features_and_come_cheapest_first():
-    found = search(EX, X[mixed_model(X) < 3][:4], target=(4, None), n=3)
-    assert (found.status == "found").all()
-    for _, changes in found.to_frame().groupby("row"):
-        sets = changes.groupby("answer").feature.agg(set)
-        assert not any(a <= b for a, b in itertools.combinations(sets, 2))
-    summary = found.summary()
-    costs = (summary.distance + 0.1 * summary.changes / 6).groupby(summary.row)
-    assert costs.is_monotonic_increasing.all()
+def test_several_answers_are_the_smallest_sets_of_changes_cheapest_first():
+    data = pd.DataFrame([[0] * 6, [10] * 6], columns=list("abcdef"))
+
+    def model(d):
+        return 1.0 * ((d.a >= 9) | (d.b >= 3) | ((d.c >= 2) & (d.d >= 3)) | (d.c * d.e >= 64))
+
+    found = search(xk.Explainer(model, data), data[:1], target=(1, None), n=5)
+    changes = found.to_frame().groupby("answer").feature.sum()
+    assert changes.tolist() == ["b", "cd", "a", "ce"]
+    assert found.rows.sum(axis=1).tolist() == [3, 5, 9, 16]
+    assert found.status.item() == "only 4 found within the budget"
 
 
 def test_the_distance_is_gowers():

@@ -198,7 +198,7 @@ def test_rows_share_one_budget_of_samples():
         (lambda d: d["size"], ROW.assign(size=30), {}, "misses the row's prediction"),
         (mixed_model, ROW, {"budget": 30}, "effective number of samples"),
         (mixed_model, ROW, {"width": 0.2, "budget": 500}, "penalty shrinks"),
-        (mixed_model, ROW.assign(area="south"), {}, "samples back the weight of area"),
+        (mixed_model, ROW.assign(area="south"), {}, "weight of area rests on under 10"),
     ],
 )
 def test_it_says_when_to_distrust_it(model, row, options, caution):

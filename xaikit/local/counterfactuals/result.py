@@ -61,16 +61,15 @@ class Counterfactuals(Result):
 
     def to_frame(self) -> pd.DataFrame:
         """One line for each change, from the row's ``value`` to the ``new_value``."""
-        answer, feature = np.nonzero(self.changed)
+        answer, at = np.nonzero(self.changed)
+        feature: list[int] = at.tolist()
         old, new = [], []
         if self.answers is not None:
-            columns = {
-                j: (self.table.column(j), self.answers.column(j)) for j in set(feature.tolist())
-            }
+            columns = {j: (self.table.column(j), self.answers.column(j)) for j in set(feature)}
             old = [columns[j][0][i] for i, j in zip(self.owners[answer], feature, strict=True)]
             new = [columns[j][1][a] for a, j in zip(answer, feature, strict=True)]
         keys = self._keys(answer) | {
-            "feature": label_index(self.table.schema.names)[feature],
+            "feature": label_index(self.table.schema.names)[at],
             "value": typed_values(old),
             "new_value": typed_values(new),
             "distance": self.distances[answer],

@@ -201,7 +201,7 @@ class LocalSurrogate(Result):
         if self.support is not None:
             for j in np.flatnonzero(chosen & (self.support[i] < SAMPLES_PER_TERM)):
                 found.append(
-                    f"under {SAMPLES_PER_TERM} samples back the weight of {self.features[j]}"
+                    f"the weight of {self.features[j]} rests on under {SAMPLES_PER_TERM} samples"
                 )
         return found
 
