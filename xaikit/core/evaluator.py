@@ -109,7 +109,7 @@ class Evaluator:
         ``model_rows`` is the expected total, for the progress bar and the choice of route.
         """
         workers = n_workers(n_jobs)
-        with self._progress(model_rows):
+        with self.progress(model_rows):
             if workers == 1 or len(tasks) <= 1:
                 self._shortcut.expect(model_rows or 0)
                 yield from (work(self, task) for task in tasks)
@@ -156,12 +156,13 @@ class Evaluator:
         )
 
     @contextmanager
-    def _progress(self, total: int | None) -> Iterator[None]:
+    def progress(self, total: int | None) -> Iterator[Callable[[float], Any]]:
+        """A bar over ``total`` rows, and a function that advances it. Predicted rows do so too."""
         wanted = self.ex.progress
         if wanted is None:
             wanted = "ipykernel" in sys.modules or (sys.stderr is not None and sys.stderr.isatty())
         if not wanted or self._bar is not None:
-            yield
+            yield lambda rows: None
             return
         from tqdm import tqdm
 
@@ -169,7 +170,7 @@ class Evaluator:
         with tqdm(total=total, unit=" rows", unit_scale=True, delay=delay, leave=False) as bar:
             self._bar = bar
             try:
-                yield
+                yield bar.update
             finally:
                 self._bar = None
 

@@ -61,8 +61,7 @@ def _answer(request: Request, pairs: bool) -> Answer:
     size = min(_ROWS, _CELLS // len(player))
     if not by_path:  # each worker has sums of its own
         size = min(size, _SUMS // (games.workers * n_outputs * n_cells(n_players, pairs)))
-    with run._progress(len(rows)):
-        advance = run._bar.update if run._bar is not None else _ignore
+    with run.progress(len(rows)) as advance:
         for part in batches(len(rows), max(1, size)):
             X = model.features(run.schema, rows[part])
             predictions[part] = margins(model.ensemble, X, games.workers)
@@ -73,10 +72,6 @@ def _answer(request: Request, pairs: bool) -> Answer:
             else:
                 base = _marginal(request, model, games, X, phi[part], stderr[part], report)
     return Answer(phi, stderr, base, predictions, ROUTE)
-
-
-def _ignore(n: float) -> None:
-    pass
 
 
 def _marginal(

@@ -109,7 +109,9 @@ def text(label: Any, width: int = 60, lines: int = 2) -> str:
     """Users' text, wrapped, and with dollar signs kept from starting a formula."""
     parts = [line for part in str(label).split("\n") for line in textwrap.wrap(part, width)]
     if len(parts) > lines:  # long names often differ only at the end, so cut the middle
-        parts = [*parts[: lines - 1], "…" + " ".join(parts[lines - 1 :])[1 - width :]]
+        rest, kept = " ".join(parts[lines - 1 :]), width // 2 if lines == 1 else 0
+        cut = f"{rest[:kept]}…{rest[kept + 1 - width :]}" if len(rest) > width else rest
+        parts = [*parts[: lines - 1], cut]
     return "\n".join(parts).replace("$", r"\$")
 
 
