@@ -96,7 +96,8 @@ def _steps(plot: Callable[..., Any], result: Any, options: Options, **more: Any)
     i = result.table.position(label)
     return plot(
         _one_row(result, label),
-        ("mean prediction", result.base_values[i, 0]),
+        # The probability of the mean log-odds is not the mean probability.
+        ("base value" if options.probabilities else "mean prediction", result.base_values[i, 0]),
         ("prediction", result.predictions[i, 0]),
         limit=options.limit,
         probabilities=options.probabilities,

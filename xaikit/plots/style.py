@@ -102,7 +102,7 @@ def level_axis(ax: Any, axis: str, probabilities: bool) -> str:
     if len(ticks) < 2:
         ticks = {x: level_text(x, True, 6) for x in np.linspace(low, high, 4)}
     ax.set_xticks(list(ticks), list(ticks.values()))
-    return f"{axis.replace('margin for', 'probability of', 1)}, spaced as log-odds"
+    return f"{axis.replace('margin for', 'probability of', 1)}, in steps of log-odds"
 
 
 def text(label: Any, width: int = 60, lines: int = 2) -> str:
