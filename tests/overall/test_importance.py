@@ -53,7 +53,9 @@ def test_losses_and_scorers_equal_scikit_learns(classes):
     if len(classes) == 2:
         scorers |= {"one_minus_auc": "roc_auc", "roc_auc": "roc_auc"}
     scorers = {name: metrics.get_scorer(scorer) for name, scorer in scorers.items()}
-    own = metrics.make_scorer(metrics.recall_score, labels=classes[:1], average="macro")
+    own = metrics.make_scorer(
+        metrics.recall_score, labels=classes[:1], average="macro", pos_label=None
+    )
     losses = {name: name for name in scorers} | {"own": own}
     frame = xk.permutation_importance(ex, loss=losses, draws=draws).to_frame()
     altered = shuffled(X, ["u"], draws.donors[0, 0])
@@ -98,7 +100,7 @@ def test_uniform_draws_ignore_how_common_a_value_is():
         assert d.n.dtype == X.n.dtype
         return d.n + (d.kind == "b") * 1.0
 
-    ex = xk.Explainer(model, X, model(X))
+    ex = xk.Explainer(model, X, model(X), task="regression")
     found = xk.permutation_importance(ex, loss="mae", method="uniform", repeats=50, random_state=0)
     assert_allclose(importances(found)[["n", "kind"]], [1.5, 0.5], atol=0.05)
 

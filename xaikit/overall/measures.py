@@ -11,8 +11,8 @@ from xaikit.overall.losses import log_loss, mse
 from xaikit.overall.sampling import Sample, jackknife
 
 Measures = dict[str, float]
-#: Standard errors come from this many folds of at most this many rows, scaled to all the rows.
-N_FOLDS, ERROR_ROWS = 20, 10_000
+#: Standard errors come from at most this many rows, scaled to all the rows.
+ERROR_ROWS = 10_000
 
 
 def regression_measures(y: Array, p: Array, w: Array | None) -> Measures:
@@ -95,7 +95,7 @@ def standard_errors(
     """
     size = ERROR_ROWS if rarest is None else max(ERROR_ROWS, 1000 * n_rows // max(rarest, 1))
     rows = Sample(np.arange(n_rows), np.ones(n_rows)).draw(size, generator(0))
-    rows = replace(rows, fraction=0.0, max_folds=N_FOLDS)
+    rows = replace(rows, fraction=0.0)
     folds = range(-1, rows.n_folds if rows.n_folds > 1 else 0)
     replicates = [list(measures(rows.positions[rows.folds != fold]).values()) for fold in folds]
     return np.asarray(jackknife(np.array(replicates), 0.0) * np.sqrt(len(rows) / n_rows))
