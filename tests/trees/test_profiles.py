@@ -3,24 +3,22 @@
 import numpy as np
 
 import xaikit as xk
+from tests.trees.enumeration import assert_profiles
 from tests.trees.models import close, each_model, explainer, fitted
 from xaikit.trees.evaluator import trees_for
 
 
-def by_calling(ex):
-    """The same model as a black box."""
-    return xk.Explainer(
-        ex.model, ex.schema.decode(ex.data.values), predict=lambda t: ex.adapter.predict(t)
-    )
-
-
 @each_model
 def test_profiles_are_the_models_own(name):
-    ex, rows = explainer(name), fitted(name)[1][:7]
-    ours, theirs = (xk.ceteris_paribus(e, rows) for e in (ex, by_calling(ex)))
-    assert (ours.provenance.route, theirs.provenance.route) == ("trees", "general")
-    close(ours.curves, theirs.curves, ex)
-    close(ours.predictions, theirs.predictions, ex)
+    assert_profiles(explainer(name), fitted(name)[1][:7])
+
+
+def test_grids_of_any_length_and_order():
+    ex = explainer("forest")
+    values = np.random.default_rng(0).normal(size=300)
+    grid = {"a": [*values, np.nan], "b": [0.0], "e": values[:127], "c": [39, 2.5, 2.5, -1]}
+    assert_profiles(ex, ex.X[:5], grid=grid)
+    assert_profiles(ex, ex.X, features="a", grid=128)
 
 
 @each_model
