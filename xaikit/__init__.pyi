@@ -58,3 +58,9 @@ from .overall.permutation import permutation_importance as permutation_importanc
 from .overall.surrogate import SurrogateTree as SurrogateTree
 from .overall.surrogate import surrogate_tree as surrogate_tree
 from .overall.typical import typical_row as typical_row
+from .unstructured.image import ImageGame as ImageGame
+from .unstructured.image import image_game as image_game
+from .unstructured.results import PartSurrogate as PartSurrogate
+from .unstructured.results import PartValues as PartValues
+from .unstructured.text import TextGame as TextGame
+from .unstructured.text import text_game as text_game

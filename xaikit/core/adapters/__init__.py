@@ -10,6 +10,7 @@ from typing import Any
 from xaikit.core.adapters.boosters import adapt_bare_booster
 from xaikit.core.adapters.estimators import adapt_estimator, describe_estimator
 from xaikit.core.adapters.statsmodels import adapt_statsmodels
+from xaikit.core.adapters.torch_modules import adapt_torch, is_torch
 from xaikit.core.model import Model, ModelProvider, libraries_of, model_name, no_margin
 
 
@@ -28,6 +29,8 @@ def adapt(
         return model.as_xaikit_model(scale)
     if "statsmodels" in libraries_of(model):
         return adapt_statsmodels(model, scale, columns)
+    if is_torch(model) and not hasattr(model, "classes_"):
+        return adapt_torch(model, scale)
     if booster := adapt_bare_booster(model, scale, columns):
         return booster
     if any(hasattr(model, name) for name in ("predict", "predict_proba", "decision_function")):

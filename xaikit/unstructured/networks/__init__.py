@@ -1,0 +1,1 @@
+"""Gradient methods for PyTorch modules. PyTorch is imported only when one is called."""
