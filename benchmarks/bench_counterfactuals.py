@@ -97,7 +97,7 @@ def judge(model, X, rows, answers):
 
 def compare(job, model, X, y, rows, peers):
     ex = xk.Explainer(model, X, y)
-    xk.counterfactual(ex, X[:1], random_state=0)
+    xk.counterfactual(ex, X[: len(rows)], random_state=0)  # enough rows to compile every kernel
     together, result = timed(lambda: xk.counterfactual(ex, rows, random_state=0))
     singly, _ = timed(
         lambda: [xk.counterfactual(ex, rows.loc[[i]], random_state=0) for i in rows.index]
@@ -109,6 +109,9 @@ def compare(job, model, X, y, rows, peers):
     n = len(rows)
     yield against(f"{job}: per row, {n} rows in a call", together / n, times, 5)
     yield against(f"{job}: per row, one row in a call", singly / n, times, 5)
+    # A search and its second prediction cannot take fewer calls than these.
+    floor, _ = timed(lambda: [model.predict_proba(rows[:1]) for _ in range(2)])
+    yield against(f"{job}: the model alone, called twice on one row", floor, times)
     wrong = {name: found[0] for name, found in judged.items()}
     worst = max(wrong, key=wrong.__getitem__)
     yield Line(f"{job}: invalid answers (worst peer)", invalid, wrong[worst], worst, 1, "")

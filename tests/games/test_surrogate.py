@@ -2,7 +2,14 @@
 
 import numpy as np
 import pytest
-from sklearn.linear_model import Lasso, LinearRegression, PoissonRegressor, Ridge
+from sklearn.linear_model import (
+    Lasso,
+    LassoLars,
+    LinearRegression,
+    LogisticRegression,
+    PoissonRegressor,
+    Ridge,
+)
 from sklearn.neighbors import KNeighborsRegressor
 from sklearn.tree import DecisionTreeRegressor
 
@@ -25,6 +32,17 @@ def test_ridge_is_scikit_learns():
     np.testing.assert_allclose(fit.intercept, theirs.intercept_, atol=1e-10)
     assert fit.r2.mean() == pytest.approx(theirs.score(design, targets, weights))
     assert fit.effective_samples == pytest.approx(weights.sum() ** 2 / (weights**2).sum())
+
+
+@pytest.mark.parametrize("intercept", [True, False])
+def test_a_linear_model_that_takes_no_weights_is_still_weighted(intercept):
+    design, targets, weights = problem(n=100)
+    weights[::7] = 0
+    surrogate = LassoLars(0.05, fit_intercept=intercept)
+    fit = fit_surrogate(design, targets[:, :1], weights, surrogate=surrogate)
+    theirs = Lasso(0.05, fit_intercept=intercept, tol=1e-12).fit(design, targets[:, 0], weights)
+    np.testing.assert_allclose(fit.coefficients[:, 0], theirs.coef_, atol=1e-8)
+    assert fit.intercept.item() == pytest.approx(theirs.intercept_)
 
 
 def test_ridge_errors_sum_the_changes_from_leaving_each_sample_out():
@@ -130,7 +148,8 @@ def test_kernels():
     ("surrogate", "message"),
     [
         (Ridge, "such as Ridge"),
-        (KNeighborsRegressor(), "sample_weight"),
+        (KNeighborsRegressor(), "linear regression model"),
+        (LogisticRegression(), "linear regression model"),
         (PoissonRegressor(), "no weights to report"),
         (3, "surrogate must be"),
     ],

@@ -16,7 +16,7 @@ from functools import partial
 from typing import Any
 
 import numpy as np
-from sklearn.base import clone
+from sklearn.base import BaseEstimator, clone, is_regressor
 from sklearn.tree import DecisionTreeRegressor
 from sklearn.utils.validation import has_fit_parameter
 
@@ -97,10 +97,14 @@ def check_surrogate(surrogate: Any, selection: str, n_features: int | None) -> N
         check_count("n_features", n_features)
     if isinstance(surrogate, str):
         check_option("surrogate", surrogate, ("ridge", "lasso", "tree"))
-    elif isinstance(surrogate, type) or not has_fit_parameter(surrogate, "sample_weight"):
+    elif not (
+        isinstance(surrogate, BaseEstimator)
+        and is_regressor(surrogate)
+        and (has_fit_parameter(surrogate, "sample_weight") or hasattr(surrogate, "fit_intercept"))
+    ):
         raise ValueError(
-            "surrogate must be 'ridge', 'lasso', 'tree', or a scikit-learn linear model or "
-            f"regression tree whose fit takes sample_weight, such as Ridge(); not {surrogate!r}."
+            "surrogate must be 'ridge', 'lasso', 'tree', or a scikit-learn linear regression "
+            f"model or regression tree, such as Ridge(); not {surrogate!r}."
         )
     if surrogate == "lasso" and selection != "auto":
         raise ValueError("The lasso chooses its own features. Leave selection out.")
@@ -222,6 +226,8 @@ def _estimator(estimator: Any, terms: Array, target: Array, weights: Array) -> _
     model = clone(estimator)
     if model.get_params().get("random_state", 0) is None:  # it would use the global generator
         model.set_params(random_state=0)
+    if not has_fit_parameter(model, "sample_weight"):
+        return _rescaled(model, terms, target, weights)
     model.fit(terms, target, sample_weight=weights)
     if np.size(getattr(model, "coef_", ())) == terms.shape[1]:
         coefficients = np.ravel(model.coef_)
@@ -233,6 +239,20 @@ def _estimator(estimator: Any, terms: Array, target: Array, weights: Array) -> _
         f"{estimator!r} does not predict intercept_ + terms @ coef_, so it has no weights to "
         "report. Use a linear regression model, or a DecisionTreeRegressor."
     )
+
+
+def _rescaled(model: Any, terms: Array, target: Array, weights: Array) -> _Fitted:
+    """For a model that takes no weights: centred samples times √π have the same squared loss."""
+    means, mean = np.zeros(terms.shape[1]), 0.0
+    if model.fit_intercept:
+        means, mean = weights @ terms / weights.sum(), weights @ target / weights.sum()
+    kept = weights > 0
+    root = np.sqrt(weights[kept] / weights[kept].mean())
+    model.set_params(fit_intercept=False)
+    model.fit((terms[kept] - means) * root[:, None], (target[kept] - mean) * root)
+    coefficients = np.ravel(model.coef_)
+    intercept = mean - means @ coefficients
+    return _Fitted(coefficients, intercept, target - intercept - terms @ coefficients)
 
 
 def _tree(

@@ -13,12 +13,17 @@ def change_text(old: Any, new: Any) -> str:
 
 
 def _pair(old: Any, new: Any) -> list[str]:
-    """Both values, with enough digits to show the change."""
-    texts = [style.value_text(old), style.value_text(new)]
-    if isinstance(old, float) and isinstance(new, float) and np.isfinite(old) and old != new:
-        digits = int(np.clip(3 + np.log10(max(abs(old), abs(new)) / abs(new - old)), 4, 17))
-        texts = [style.number(value, digits=digits) for value in (old, new)]
-    return texts
+    """Both values. The new one has all its digits: rounded, it might not reach the target."""
+    if not isinstance(new, float):
+        return [style.value_text(old), style.value_text(new)]
+    for digits in range(4, 18):
+        with np.errstate(over="ignore"):
+            typed = float(style.number(new, digits=digits).replace("−", "-").replace(",", ""))
+            if new in (typed, float(np.float32(typed))):
+                break
+    known = isinstance(old, float) and not np.isnan(old)
+    before = style.number(old, digits=digits) if known else style.value_text(old)
+    return [before, style.number(new, digits=digits)]
 
 
 def plot_changes(table: pd.DataFrame, *, title: str, axis: str, note: str, ax: Any = None) -> Any:
@@ -31,7 +36,9 @@ def plot_changes(table: pd.DataFrame, *, title: str, axis: str, note: str, ax: A
     labels = {}
     for change in table.itertuples():
         old, new = _pair(change.value, change.new_value)
-        labels[change.feature] = f"{change.feature} = {old}"
+        labels[change.feature] = max(
+            labels.get(change.feature, ""), f"{change.feature} = {old}", key=len
+        )
         colour, mark = style.GREY, "→"
         if change.ordered and not pd.isna(change.value):
             up = change.new_value > change.value

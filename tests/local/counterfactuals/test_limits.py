@@ -79,6 +79,17 @@ def test_values_stay_valid_and_within_the_datas_range():
     assert (seen.day == seen.day.dt.normalize()).all()
 
 
+@pytest.mark.parametrize(
+    ("bounds", "levels"),
+    [(("b", "d"), "bcd"), (("c", None), "cde"), ((None, "b"), "ab"), (["b", "d"], "bd")],
+)
+def test_a_pair_of_ordered_levels_is_a_range_and_a_list_is_not(bounds, levels):
+    data = pd.DataFrame({"band": pd.Categorical(list("abcde"), ordered=True)})
+    found, seen = tried(data[:1], data, lambda d: d.band.cat.codes, (9, 9), bounds={"band": bounds})
+    assert set(seen.band) == set(levels)
+    assert list(found.provenance.arguments["bounds"]["band"]) == list(levels)
+
+
 def test_bounds_can_reach_past_the_data():
     options = {"model": lambda d: 1.0 * d.rooms, "target": (7.5, None), "n": 1}
     assert not tried(**options)[0].found.item()

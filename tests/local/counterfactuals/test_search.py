@@ -1,6 +1,7 @@
 """Counterfactuals are valid, and as small as enumeration or a closed form says they can be."""
 
 import itertools
+import re
 
 import numpy as np
 import pandas as pd
@@ -141,7 +142,7 @@ def test_several_answers_are_the_smallest_sets_of_changes_cheapest_first():
     changes = found.to_frame().groupby("answer").feature.sum()
     assert changes.tolist() == ["b", "cd", "a", "ce"]
     assert found.rows.sum(axis=1).tolist() == [3, 5, 9, 16]
-    assert found.status.item() == "only 4 found within the budget"
+    assert found.status.item() == "only 4 found and nothing left to try"
 
 
 def test_the_distance_is_gowers():
@@ -175,7 +176,7 @@ def test_a_small_space_ends_early_with_the_answers_that_it_has():
 
 def test_an_answer_that_fails_when_predicted_again_is_not_returned():
     def fickle(d):
-        return d["size"] * (len(d) > 1)
+        return d["size"] * (len(d) > 3)
 
     found = search(xk.Explainer(fickle, X), X[:1].assign(size=0.0), target=(1, None))
     assert found.rows.empty
@@ -190,6 +191,48 @@ def test_the_table_and_the_plot_show_each_change():
     assert lines.to_numpy().tolist() == [[1, "rooms", 1, 4, 400], [2, "area", "east", "west", 350]]
     assert "east → west" in repr(found)
     assert [text.get_text() for text in found.plot().texts] == ["↑ 4", "→ west"]
+
+
+def typed_in(found):
+    """The new values, as a reader would copy them from the printed table."""
+    texts = re.findall(r"→ (\S+)", repr(found))
+    return np.array([float(text.replace("−", "-").replace(",", "")) for text in texts])
+
+
+@pytest.mark.parametrize("dtype", ["float64", "float32"])
+@pytest.mark.parametrize("cut", [3.52, -0.0123456, 123456.789])
+def test_the_printed_value_is_short_and_reaches_the_target(cut, dtype):
+    data = pd.DataFrame({"a": cut + abs(cut) * np.linspace(-0.93, 1.17, 8)}, dtype=dtype)
+    ex = xk.Explainer(lambda d: 1.0 * (d.a.astype(float) < cut), data)
+    found = search(ex, data[4:], target=(1, None))
+    typed = typed_in(found)
+    assert (typed.astype(dtype) == found.rows.a).all()
+    assert (typed < cut).all()
+    assert all(float(f"{value:.5g}") == value for value in typed)
+    np.testing.assert_allclose(data.a[4:] - typed, data.a[4:] - cut, rtol=0.03)
+
+
+def test_rounding_gives_way_to_a_narrow_target_and_to_a_constraint():
+    data = pd.DataFrame({"a": [0.1, 9.7]})
+    ex = xk.Explainer(lambda d: d.a, data)
+    assert 3.14159 <= typed_in(search(ex, data[:1], target=(3.14159, 3.1416))).item() <= 3.1416
+    found = search(ex, data[:1], target=(3.141, None), constraint=lambda d: d.a < 3.149)
+    assert 3.141 <= typed_in(found).item() < 3.149
+
+
+@pytest.mark.parametrize("budget", [4, 6, 9, 40])
+def test_rounding_stays_within_the_budget(budget):
+    model = Counted(lambda d: d["size"] + d.share)
+    ex, model.rows = xk.Explainer(model, NUMBERS), 0
+    found = search(ex, NUMBERS[:1].assign(size=-2.0), target=(0, None), n=2, budget=budget)
+    assert model.rows == found.provenance.model_rows <= budget
+
+
+def test_of_several_classes_each_change_is_printed_once_with_its_new_class():
+    model = LogisticRegression().fit(NUMBERS, CLASSES)
+    found = search(xk.Explainer(model, NUMBERS), NUMBERS[:6])
+    printed = [line.split()[-1] for line in repr(found).splitlines() if "→" in line]
+    assert printed == model.predict(found.rows).repeat(found.changed.sum(axis=1)).tolist()
 
 
 @pytest.mark.parametrize(

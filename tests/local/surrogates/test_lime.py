@@ -69,6 +69,17 @@ def test_whole_numbers_days_and_levels_stay_valid(options):
     assert (drawn.day == drawn.day.dt.normalize()).all()
 
 
+@pytest.mark.parametrize("options", [{"discretizer": None}, {"neighborhood": "centered"}])
+def test_draws_can_be_kept_within_the_datas_range(options):
+    data = pd.DataFrame({"income": np.exp(2 * X["size"])})
+    ex = xk.Explainer(lambda d: d.income.where(d.income > 0), data)
+    with pytest.raises(ValueError, match="within_range=True"):
+        lime(ex, data[:1], **options)
+    drawn = samples(data, data[:1], within_range=True, **options).income
+    assert drawn.between(data.income.min(), data.income.max()).all()
+    assert drawn.is_unique  # truncated, and not piled up at the ends
+
+
 @pytest.mark.parametrize("common", [0, 1, 0.5])
 @pytest.mark.parametrize("discretizer", ["quartile", "decile"])
 def test_a_feature_whose_quantiles_all_coincide_still_gets_its_weight(common, discretizer):

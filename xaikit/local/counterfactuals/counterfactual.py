@@ -21,7 +21,7 @@ from xaikit.core.randomness import generator, resolve_seed
 from xaikit.core.result import label_index
 from xaikit.core.schema import Schema, Table, same_cells
 from xaikit.local.counterfactuals.goal import Goal, read_target
-from xaikit.local.counterfactuals.limits import Limit, read_limits
+from xaikit.local.counterfactuals.limits import Limit, listed_bounds, read_limits
 from xaikit.local.counterfactuals.result import Counterfactuals
 from xaikit.local.counterfactuals.search import ROUND_CELLS, Search, round_size
 from xaikit.local.counterfactuals.space import Space
@@ -61,8 +61,8 @@ def counterfactual(
     fixed
         Features that must not change.
     bounds
-        ``{feature: (low, high)}`` for a number, in place of the data's range, or
-        ``{feature: levels}`` for a category. A row that starts outside is moved inside.
+        ``{feature: (low, high)}`` for a number, in place of the data's range, or for an
+        ordered category; or ``{feature: [levels]}``. A row that starts outside is moved inside.
     directions
         ``{feature: "increase"}`` or ``"decrease"``, for numbers, booleans and ordered categories.
     constraint
@@ -79,6 +79,7 @@ def counterfactual(
         A larger budget also makes each round of the search larger.
     tolerance
         The search stops early once a round shortens no answer by more than this share.
+        New numbers are also rounded to short decimals within it, where the answer still holds.
     random_state, n_jobs
         The seed, and the number of joblib workers.
 
@@ -120,7 +121,7 @@ def counterfactual(
     arguments = {
         "target": list(target) if isinstance(target, np.ndarray) else target,
         "fixed": [limit.column.name for limit in problem.limits if limit.fixed],
-        "bounds": bounds and {name: list(values) for name, values in bounds.items()},
+        "bounds": bounds and {name: listed_bounds(run, name, bounds[name]) for name in bounds},
         "directions": directions,
         "constraint": constraint,
         "weights": None if weights is None else problem.weights.tolist(),
@@ -180,10 +181,12 @@ class _Problem:
             scores = _each(partial(run.predict, scratch=True), proposed) if active else []
 
         # The last word is the model's own, not that of any faster route.
-        found = [rows[:0] if search is None else search.answers.rows for search in searches]
+        finalists = [[] if search is None else search.finalists() for search in searches]
+        found = [np.vstack([rows[:0], *versions]) for versions in finalists]
         again = _each(partial(run.ex.predict_encoded, run.schema), found)
         run.count(sum(map(len, found)))
-        return list(map(self._outcome, searches, originals, found, again))
+        sizes = [[len(version) for version in versions] for versions in finalists]
+        return list(map(self._outcome, searches, originals, found, again, sizes))
 
     def _search(self, run: Evaluator, i: int) -> Search | None:
         space = Space.of(self.table.values[i], self.limits, self.weights, self.sparsity)
@@ -196,20 +199,27 @@ class _Problem:
         data = run.ex.data.values
         return Search(space, self.goal, data, allowed, self.n, spendable, self.tolerance, rng)
 
-    def _outcome(self, search: Search | None, own: Array, found: Array, again: Array) -> _Outcome:
+    def _outcome(
+        self, search: Search | None, own: Array, found: Array, again: Array, sizes: list[int]
+    ) -> _Outcome:
+        """``found`` has ``sizes[a]`` versions of answer a, of which the first that holds is kept."""
         if search is None:
             return _Outcome(own, "none: the limits leave no value", found, again, np.zeros(0))
-        held = self.goal.judge(again, own)[0]
-        end = "within the budget" if search.budget <= 0 else "and nothing left to try"
-        if not held.all():
-            status = f"{held.sum() or 'none'} found: the model changed its prediction for the rest"
+        held = np.flatnonzero(self.goal.judge(again, own)[0])
+        answer = np.repeat(np.arange(len(sizes)), sizes)
+        held = held[np.unique(answer[held], return_index=True)[1]]
+        held = held[np.argsort(search.space.cost(found[held]), kind="stable")]
+        found, again = found[held], again[held]
+        end = "within the budget" if not search.spendable else "and nothing left to try"
+        if len(found) < len(sizes):
+            status = f"{len(found) or 'none'} found: the model changed its prediction for the rest"
         elif len(found) and np.array_equal(found[0], search.space.row, equal_nan=True):
             status = "already at the target"
         elif len(found) < self.n:
             status = f"{f'only {len(found)}' if len(found) else 'none'} found {end}"
         else:
             status = "found"
-        return _Outcome(own, status, found[held], again[held], search.space.distance(found[held]))
+        return _Outcome(own, status, found, again, search.space.distance(found))
 
 
 def _each(predict: Callable[[Array], Array], parts: Sequence[Array]) -> list[Array]:

@@ -8,7 +8,7 @@ from typing import Any
 from weakref import WeakKeyDictionary
 
 import numpy as np
-import pandas as pd
+from pandas.api.types import is_list_like
 
 from xaikit.core.checks import Array, check_option, unknown
 from xaikit.core.columns import Column, Real, storage
@@ -90,7 +90,7 @@ def read_limits(run: Evaluator, fixed: Any, bounds: Any, directions: Any) -> lis
                 "category, or list the permitted levels in bounds."
             )
         limits[j] = replace(limits[j], direction=_DIRECTIONS[value])
-    nothing_fixed = fixed is None or (pd.api.types.is_list_like(fixed) and not len(fixed))
+    nothing_fixed = fixed is None or (is_list_like(fixed) and not len(fixed))
     for j in [] if nothing_fixed else run.schema.positions(fixed):
         limits[j] = replace(limits[j], fixed=True)
     return limits
@@ -114,9 +114,24 @@ def _observed(column: Column, codes: Array) -> Limit:
     return Limit(column, quantiles, values.min(), values.max(), lattice_step(column, values))
 
 
+def listed_bounds(run: Evaluator, name: Any, value: Any) -> list[Any]:
+    """One feature's bounds as a list. A pair of an ordered category's levels is a range."""
+    j = run.schema.position(name)
+    column, given = run.ex.schema.columns[j], list(value) if is_list_like(value) else []
+    if not (getattr(column, "ordered", False) and isinstance(value, tuple) and len(value) == 2):
+        return given
+    levels = list(getattr(column, "levels", ()))
+    low, high = (levels[at] if value[at] is None else value[at] for at in (0, -1))
+    if low not in levels or high not in levels:
+        return [low, high]  # refused by name, like any list with an unknown level
+    if levels.index(low) > levels.index(high):
+        raise ValueError(f"The bounds of {name!r} must be low, then high, not {value!r}.")
+    return levels[levels.index(low) : levels.index(high) + 1]
+
+
 def _bounded(run: Evaluator, j: int, limit: Limit, value: Any) -> Limit:
     column = limit.column
-    given = list(value) if pd.api.types.is_list_like(value) else []
+    given = listed_bounds(run, column.name, value)
     if column.categorical:
         if not given:
             raise ValueError(f"The bounds of {column.name!r} must list its permitted levels.")

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import math
 from dataclasses import dataclass
+from decimal import ROUND_CEILING, ROUND_FLOOR, Decimal
 
 import numpy as np
 
@@ -77,6 +79,18 @@ def undone(space: Space, parent: Array) -> Array:
     candidates = np.tile(parent, (2, len(features), 1))
     candidates[:, np.arange(len(features)), features] = space.start[features], back[features]
     return candidates.reshape(-1, len(parent))
+
+
+def rounded(space: Space, parent: Array, share: float) -> Array:
+    """Each changed real number as a short decimal, up to ``share`` of its change further out."""
+    short = parent.copy()
+    for j in np.flatnonzero(space.moved(parent) & ~space.categorical & (space.step == 0)):
+        change = parent[j] - np.nan_to_num(space.start[j])
+        if abs(change) > 0:
+            unit = Decimal(1).scaleb(math.floor(math.log10(abs(change)) + math.log10(share)))
+            outward = ROUND_CEILING if change > 0 else ROUND_FLOOR
+            short[j] = float(Decimal(str(parent[j])).quantize(unit, outward))
+    return np.asarray(space.valid(short[None])[0])
 
 
 def shrunk(space: Space, parent: Array, size: int, rng: np.random.Generator) -> Array:

@@ -114,6 +114,10 @@ class Counterfactuals(Result):
 
     def _display(self) -> pd.DataFrame:
         frame = super()._display()
+        if len(self.outputs) > 1:  # each change once, with the output that its answer has highest
+            answer = np.nonzero(self.changed)[0]
+            top = self.predictions.argmax(axis=1)[answer]
+            frame = frame.iloc[top * len(answer) + np.arange(len(answer))].reset_index(drop=True)
         changes = list(map(change_text, frame.pop("value"), frame.pop("new_value")))
         frame.insert(3, "change", changes)
         return frame

@@ -12,6 +12,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from xaikit.core.checks import Array
+from xaikit.core.schema import same_cells
 from xaikit.local.counterfactuals import proposals
 from xaikit.local.counterfactuals.goal import Goal
 from xaikit.local.counterfactuals.space import Space
@@ -22,6 +23,8 @@ ROUNDS, ROUND_CELLS = 64, 2**20
 DRY_ROUNDS = 5
 #: Points of each kind that are kept as parents.
 KEPT = 24
+#: Answers are tried as short decimals, which may lengthen each change by these shares.
+ROUNDINGS = (1e-2, 1e-4)
 
 
 def round_size(budget: int, n_features: int) -> int:
@@ -50,7 +53,7 @@ class Points:
 
 @dataclass(eq=False)
 class Search:
-    """Call ``propose`` and ``learn`` in turn, until nothing is proposed; then read ``answers``."""
+    """Call ``propose`` and ``learn`` in turn, until nothing is proposed; then ``finalists``."""
 
     space: Space
     goal: Goal
@@ -75,13 +78,18 @@ class Search:
         self._seen = np.zeros(0, np.uint64)
         self._rounds, self._settled, self._base = 0, False, 0.0
 
+    @property
+    def spendable(self) -> int:
+        """The budget that is left, less what rounding the answers will take."""
+        return max(self.budget - len(ROUNDINGS) * len(self.answers), 0)
+
     def propose(self) -> Array:
         """The next candidates to predict: all valid, allowed, new and within the budget."""
         if self._effects is None:
             limit = min(max(self.budget // 2, 1), 8 * ROUND_CELLS // len(self.space.start) + 1)
             return self._take(proposals.single_changes(self.space, limit), limit)
         for _ in range(DRY_ROUNDS):
-            if self._settled or self.budget <= 0 or not self.space.movable.any():
+            if self._settled or not self.spendable or not self.space.movable.any():
                 break
             # Rounds grow while they find nothing.
             size = self._size * (1 if len(self.answers) else min(2 ** (self._rounds - 1), 8))
@@ -116,6 +124,19 @@ class Search:
             and np.array_equal(moved, self.space.moved(before.rows))
             and self._gained(before) <= max(self.tolerance, 1e-9)
         )
+
+    def finalists(self) -> list[Array]:
+        """For each answer, its allowed roundings, shortest first, and then the answer itself."""
+        shares, found = [share for share in ROUNDINGS if share <= self.tolerance], []
+        for answer in self.answers.rows:
+            short = np.array([proposals.rounded(self.space, answer, share) for share in shares])
+            short = short.reshape(-1, len(answer))
+            short = short[~same_cells(short, answer).all(axis=1)][: self.budget]
+            if self.allowed is not None and len(short):
+                short = short[self.allowed(short)]
+            self.budget -= len(short)
+            found.append(np.vstack([short, answer]))
+        return found
 
     def _gained(self, before: Points) -> float:
         """The largest share of its distance that an answer has lost."""
@@ -206,7 +227,7 @@ class Search:
         new = np.sort(first[first >= len(self._seen)]) - len(self._seen)
         if self.allowed is not None and len(new):
             new = new[self.allowed(candidates[new])]
-        new = new[: min(size, self.budget)]
+        new = new[: min(size, self.spendable)]
         self._seen = np.append(self._seen, hashes[new])
         self.budget -= len(new)
         return np.asarray(candidates[new])

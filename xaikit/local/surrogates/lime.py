@@ -5,7 +5,8 @@ M. T. Ribeiro, S. Singh and C. Guestrin (2016), "Why should I trust you?", algor
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
@@ -54,6 +55,7 @@ def lime(
     neighborhood: str = "perturbed",
     k: int | None = None,
     standardize: bool = True,
+    within_range: bool = False,
     statistics: TrainingStatistics | None = None,
     draws: Any = None,
     random_state: Any = None,
@@ -88,6 +90,9 @@ def lime(
         rows of the data by Gower distance, and draws nothing.
     standardize
         Whether a number without bins has a weight per standard deviation, or per unit.
+    within_range
+        Whether real numbers without bins are drawn only within the data's range, stretched to a
+        ``"centered"`` row. Otherwise an income may be negative, as in the lime package.
     statistics
         From :func:`training_statistics`, in place of the explainer's data.
     draws
@@ -115,6 +120,7 @@ def lime(
         neighborhood=neighborhood,
         k=k,
         standardize=standardize,
+        within_range=within_range,
         statistics=statistics,
         draws=draws,
     )
@@ -136,6 +142,7 @@ class Options:
     neighborhood: str = "perturbed"
     k: int | None = None
     standardize: bool = True
+    within_range: bool = False
     statistics: TrainingStatistics | None = None
     draws: Any = None
 
@@ -146,6 +153,7 @@ class Options:
         check_option("neighborhood", self.neighborhood, ("perturbed", "centered", "nearest"))
         check_option("discretizer", self.discretizer, ("auto", *DISCRETIZERS))
         check_option("standardize", self.standardize, (True, False))
+        check_option("within_range", self.within_range, (True, False))
         if self.k is not None and self.neighborhood != "nearest":
             raise ValueError("k goes with neighborhood='nearest'. Samples are set by budget.")
         if self.k is not None:
@@ -202,11 +210,11 @@ def fit_widths(
         options = replace(options, draws=run.encode(options.draws, "draws"))
     # A tree's thresholds are shown in the features' own units either way.
     basis = sampler.basis(table, options.standardize or is_tree(options.surrogate))
-    source = _neighborhoods(run, table, options, sampler, basis.for_fitting(), seed)
-
-    work = partial(_fit_row, source, options, widths)
     expected = len(table) * int(options.budget) if options.neighborhood == "centered" else None
-    by_row = list(run.map(work, range(len(table)), n_jobs=n_jobs, model_rows=expected))
+    with _advice_on_range(options):
+        source = _neighborhoods(run, table, options, sampler, basis.for_fitting(), seed)
+        work = partial(_fit_row, source, options, widths)
+        by_row = list(run.map(work, range(len(table)), n_jobs=n_jobs, model_rows=expected))
     predictions = np.array([prediction for prediction, _, _ in by_row])
     drawn = options.neighborhood != "nearest" and options.draws is None
     return [
@@ -229,6 +237,21 @@ def fit_widths(
     ]
 
 
+@contextmanager
+def _advice_on_range(options: Options) -> Iterator[None]:
+    """A model that takes a logarithm fails on unbounded draws, and cannot say where they arose."""
+    try:
+        yield
+    except ValueError as error:
+        drawn = options.neighborhood != "nearest" and options.draws is None
+        if drawn and options.bins is None and not options.within_range:
+            error.add_note(
+                "Without bins, LIME draws numbers beyond the data's range. If the model cannot "
+                "take those, pass within_range=True."
+            )
+        raise
+
+
 def _neighborhoods(
     run: Evaluator, table: Table, options: Options, sampler: Sampler, basis: Basis, seed: int
 ) -> Neighborhoods:
@@ -240,6 +263,8 @@ def _neighborhoods(
             f"{budget:,} samples of {n_columns:,} features pass the limit of {MAX_CELLS:,} cells "
             "in a neighbourhood or its cross-products. Use a smaller budget, or fewer features."
         )
+    if not options.within_range:
+        sampler = sampler.unbounded()
     if options.neighborhood == "centered":
         return Centered(table, basis, sampler, budget, seed)
     if options.draws is None:

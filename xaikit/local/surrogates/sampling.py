@@ -111,6 +111,14 @@ class Sampler:
             gaps=np.isnan(self.bins[self.starts[1:] - 1, MEAN]),
         )
 
+    def unbounded(self) -> Sampler:
+        """With real numbers that have no bins drawn from the whole normal distribution."""
+        if self.discretizer is not None:
+            return self
+        bins, at = self.bins.copy(), self.starts[:-1][~self.categorical & (self.steps == 0)]
+        bins[at, LOW], bins[at, HIGH] = -np.inf, np.inf
+        return replace(self, bins=bins)
+
     def draw(self, rng: np.random.Generator, row: Array, n: int, centered: bool = False) -> Array:
         """The row and ``n − 1`` draws, in column-major order. Numbers may be ``centered`` on it."""
         bins = self.bins

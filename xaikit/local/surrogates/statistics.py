@@ -136,7 +136,7 @@ def _of_number(
         position = (inside - low) / ((high - low) or 1)
         mean = np.average(position, weights=weights)
         std = np.sqrt(np.average((position - mean) ** 2, weights=weights))
-        limits = (low, high) if step else ends[b : b + 2] if binned else (-np.inf, np.inf)
+        limits = (low, high) if step else ends[b : b + 2]
         bins.append((weights.sum(), *limits, low + mean * (high - low), std * (high - low)))
     return FeatureStatistics(
         column.name,
