@@ -151,14 +151,15 @@ class Effects(Result):
                 panels.append(self._panel(name, traces))
         titles = ", ".join(dict.fromkeys(r._title for r in results))
         title = f"{titles}: {', '.join(dict.fromkeys(r.subject.model for r in results))}"
-        notes = [rows_note(self.n_used, self.n_rows)] * (self.n_used < self.n_rows)
+        notes = [*dict.fromkeys(rows_note(r.n_used, r.n_rows) for r in results)]
+        notes = [" and ".join(notes)] * any(r.n_used < r.n_rows for r in results)
         if features is None and len(shown) < len(self.features):
             notes.append(f"the {len(shown)} strongest of {len(self.features)} features")
         title += f" ({'; '.join(notes)})" * bool(notes)
         return plot_effects(
             panels,
             title=title,
-            axis=self._axis,
+            axis=" or ".join(dict.fromkeys(r._axis for r in results)),
             contour=kind == "contour",
             data=distribution,
             ax=ax,

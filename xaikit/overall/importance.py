@@ -12,7 +12,7 @@ from scipy import special
 
 from xaikit.core.checks import Array, check_option
 from xaikit.core.result import Result, typed_values
-from xaikit.plots.intervals import plot_intervals
+from xaikit.plots.intervals import plot_intervals, shared_title
 from xaikit.plots.style import distinct_names
 
 COMPARISONS = ("difference", "ratio")
@@ -113,8 +113,8 @@ class Importance(Result):
             label=table.feature, size=table.importance, panel=f"{change} " + table.loss
         )
         titles = ", ".join(dict.fromkeys(TITLES[r.kind] for r in results))
-        title = f"{titles}: {', '.join(dict.fromkeys(r.subject.model for r in results))}"
-        title += f"\n{self.subject.describe()}" + f"; {self.note}" * bool(self.note)
+        facts = [(r.subject.describe(), r.note) for r in results]
+        title = shared_title(titles, [r.subject.model for r in results], facts)
         origin = float(self.compare == "ratio")
         return plot_intervals(table, title=title, limit=max_features, origin=origin, ax=ax)
 

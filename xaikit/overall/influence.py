@@ -28,7 +28,7 @@ from xaikit.overall.losses import has_margin
 from xaikit.overall.refitting import NOISE_FITS, Change, Refitter
 from xaikit.overall.sampling import Sample, check_max_rows, population
 from xaikit.overall.typical import typical_values
-from xaikit.plots.intervals import plot_intervals
+from xaikit.plots.intervals import plot_intervals, row_name, shared_title
 from xaikit.plots.style import Z95, distinct_names
 
 MAX_FITS = 10_000
@@ -71,6 +71,8 @@ class Influence(Result):
         """Bars for the most influential rows, beside the noise of refitting; returns the axes."""
         if not all(isinstance(other, Influence) for other in others):
             raise TypeError("Only other influences go beside these.")
+        if any(bool(other.explained) != bool(self.explained) for other in others):
+            raise ValueError("Influence on the model and on one row cannot share an axis.")
         results, tables, marks = [self, *others], [], {}
         models = distinct_names([(r.subject.model,) for r in results])
         for result, model in zip(results, models, strict=True):
@@ -81,7 +83,7 @@ class Influence(Result):
                 size = lines.change if self.explained else lines.influence
                 reach = Z95 * lines.stderr
                 columns = {"size": size, "lower": size - reach, "upper": size + reach}
-                labels = {"label": [f"row {label}" for label in lines.row], "series": series}
+                labels = {"label": list(map(row_name, lines.row)), "series": series}
                 tables.append(pd.DataFrame(columns | labels))
                 if (noise := lines.noise.iloc[0]) > 1e-3 * lines.influence.max():
                     marks[series] = [-noise, noise] if self.explained else [noise]
@@ -89,18 +91,18 @@ class Influence(Result):
         axis = f"{axis} due to the training row" if self.explained else f"mean absolute {axis}"
         return plot_intervals(
             pd.concat(tables, ignore_index=True).assign(panel=axis),
-            title=f"{self.title}: {', '.join(models)}\n{self._scope()}",
+            title=shared_title(self.title, models, [r._scope() for r in results]),
             limit=max_rows,
             marks=marks,
             ax=ax,
         )
 
-    def _scope(self) -> str:
-        target = f"the prediction for row {self.explained[0]}" if self.explained else "the model"
-        return f"on {target}; {len(self.table):,} of {self.n_train:,} training rows tried"
+    def _scope(self) -> tuple[str, str]:
+        on = f"the prediction for {row_name(self.explained[0])}" if self.explained else "the model"
+        return f"on {on}", f"{len(self.table):,} of {self.n_train:,} training rows tried"
 
     def _heading(self) -> list[str]:
-        return [*super()._heading(), f"Influence {self._scope()}"]
+        return [*super()._heading(), f"Influence {'; '.join(self._scope())}"]
 
 
 def influential_rows(

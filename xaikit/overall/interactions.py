@@ -31,7 +31,7 @@ from xaikit.overall.sampling import (
     rows_note,
 )
 from xaikit.overall.terms import Term, recorded_terms, resolve_pair
-from xaikit.plots.intervals import plot_intervals
+from xaikit.plots.intervals import plot_intervals, shared_title
 from xaikit.plots.style import Z95, distinct_names
 
 MEASURES = {
@@ -92,9 +92,10 @@ class InteractionStrength(Result):
             }
             limits = {"lower": (frame[kind] - reach).clip(lower=0), "upper": frame[kind] + reach}
             tables.append(pd.DataFrame(columns | limits))
-        what = "of pairs" if len(self.terms[0]) > 1 else "with all other features"
-        title = f"{self.title} {what}: {', '.join(models)}\n{self.subject.describe()}; "
-        title += rows_note(self.n_used, self.n_rows)
+        sizes = {len(r.terms[0]) for r in results}
+        what = " of pairs" * (sizes == {2}) + " with all other features" * (sizes == {1})
+        facts = [(r.subject.describe(), rows_note(r.n_used, r.n_rows)) for r in results]
+        title = shared_title(self.title + what, models, facts)
         table = pd.concat(tables, ignore_index=True)
         return plot_intervals(table, title=title, limit=max_features, ax=ax)
 

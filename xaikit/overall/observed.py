@@ -70,9 +70,9 @@ class ObservedEffects(Effects):
         }
 
     def _traces(self, x: list[Any], at: Any, series: str, curves: Any) -> Iterator[Trace]:
-        name = "observed" + f" {self.outputs[at[2]]}" * (len(self.outputs) > 1)
-        yield Trace(x, self.effect[at], 0 * self.effect[at], series or "predicted")
-        yield Trace(x, self.observed[at], self.observed_stderr[at], name, observed=True)
+        series = series or "predicted"
+        yield Trace(x, self.effect[at], 0 * self.effect[at], series)
+        yield Trace(x, self.observed[at], self.observed_stderr[at], series, observed=True)
 
     def _heights(self) -> tuple[Array, str, bool]:
         return self.observed - self.effect, f"observed − {self.subject.describe()}", True

@@ -137,7 +137,10 @@ class Performance(Result):
                 whole = result._joint or len(result.outputs) == 1
                 for part in [result] if whole else map(result.select, result.outputs):
                     panels.append((name, {model * bool(others): part.confusion_matrix()}))
-        title = f"{', '.join(models)}: {self.subject.describe()}"
+        described = dict.fromkeys(r.subject.describe() for r in results)
+        title = f"{', '.join(models)}: {', '.join(described)}"
+        if "f_beta" in dict(panels) and any(other.beta != self.beta for other in others):
+            raise ValueError("F-scores with different beta cannot share an axis. Use one beta=.")
         return drawing.plot_performance(
             panels, title=title, beta=self.beta, fpr=fpr, tpr=tpr, ax=ax
         )

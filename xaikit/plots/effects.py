@@ -22,7 +22,7 @@ class Trace:
     series: str = ""
     #: Curves × points, drawn faintly behind the mean.
     individual: Any = ()
-    #: Observations, which are drawn as dots in black.
+    #: Whether these are the observations that the series predicts.
     observed: bool = False
 
 
@@ -72,14 +72,19 @@ def plot_effects(
             _draw_surface(own, panel, _limits(surfaces), contour, data)
             continue
         curves = [Curve(trace.x, np.nan_to_num(trace.y)) for trace in panel.traces]
+        # Of too many levels, a canvas keeps the marked ones: here the commonest.
+        curves += [Curve([], [], at=(panel.x[k], 0)) for k in np.argsort(panel.counts)[-5:]]
         canvas = Canvas(own, Panel(panel.name, panel.categorical, curves, panel.note), axis)
-        for i, trace in enumerate(panel.traces):
-            series += [trace.series] * (trace.series not in series and not trace.observed)
-            colour = style.INK if trace.observed else style.colour(series.index(trace.series))
-            offset = (i - (len(panel.traces) - 1) / 2) * min(0.18, 0.6 / len(panel.traces))
+        traces, shared = _observed_once(panel.traces)
+        for i, trace in enumerate(traces):
+            series += [trace.series] * (trace.series not in series)
+            name, colour = trace.series, style.colour(series.index(trace.series))
+            if trace.observed:
+                name, colour = ("observed", style.INK) if shared else (f"{name}, observed", colour)
+            offset = (i - (len(traces) - 1) / 2) * min(0.18, 0.6 / len(traces))
             line = _draw_trace(canvas, trace, colour, offset)
-            if trace.series and (trace.series not in entries or not canvas.sideways):
-                entries[trace.series] = line
+            if name and (name not in entries or not canvas.sideways):
+                entries[name] = line
         drawn.append((canvas, panel))
     if drawn:
         share_scale([canvas for canvas, _ in drawn])
@@ -91,13 +96,22 @@ def plot_effects(
     return finish_panels(axes, entries, title, own_figure=ax is None)
 
 
+def _observed_once(traces: Sequence[Trace]) -> tuple[Sequence[Trace], bool]:
+    """Models on the same rows share one trace of observations. Also says whether they do."""
+    observed = [trace for trace in traces if trace.observed]
+    if all(np.array_equal(trace.y, observed[0].y, equal_nan=True) for trace in observed):
+        return [trace for trace in traces if not trace.observed] + observed[:1], True
+    return traces, False
+
+
 def _draw_trace(canvas: Canvas, trace: Trace, colour: str, offset: float) -> Any:
     for curve in trace.individual:
         canvas.line(trace.x, curve, color=colour, alpha=0.16, lw=0.7, ms=2)
     low, high = (trace.y + sign * style.Z95 * np.nan_to_num(trace.stderr) for sign in (-1, 1))
     if canvas.sideways or trace.observed:
         canvas.stems(trace.x, low, high, np.full(len(low), offset), color=colour, lw=1.2)
-        dots = canvas.points(trace.x, trace.y, color=colour, ms=4.5, zorder=3)
+        fill = "white" if trace.observed else colour
+        dots = canvas.points(trace.x, trace.y, color=colour, mfc=fill, ms=4.5, zorder=4)
         if canvas.sideways:
             dots.set_ydata(dots.get_ydata() + offset)
         return dots
@@ -158,9 +172,13 @@ def _draw_surface(
         from matplotlib.ticker import MaxNLocator
 
         levels = MaxNLocator(14).tick_values(*limits)
+        if surface.signed:  # no effect lies within a band, and not between two colours
+            levels = _cell_edges(levels)
         colours = ax.contourf(*places, heights, levels, **look)
     else:
         colours = ax.pcolormesh(*map(_cell_edges, places), heights, **look)
+    if surface.categorical[1 - turned]:
+        ax.invert_yaxis()
     bar = ax.figure.colorbar(colours, ax=ax)
     bar.set_label(style.text(surface.axis, 40), fontsize=9)
     bar.ax.tick_params(labelsize=9)

@@ -8,6 +8,7 @@ import pandas as pd
 
 from xaikit.plots import style
 from xaikit.plots.curves import finish_panels
+from xaikit.plots.intervals import row_name
 from xaikit.plots.matrix import draw_matrix
 
 # kind: title, and the column and label of each axis.
@@ -65,11 +66,11 @@ def _draw_series(ax: Any, kind: str, tables: dict[str, pd.DataFrame], x: str, y:
             line = _draw_cloud(ax, table, x, y, colour)
         elif kind == "histogram":
             pooled = np.concatenate([t.residual for t in tables.values()])
-            edges = np.histogram_bin_edges(pooled, int(np.clip(len(table) ** 0.5, 5, 50)))
-            shares = np.histogram(table.residual, edges, weights=table.weight / table.weight.sum())[
-                0
-            ]
-            line = ax.stairs(shares, edges, color=colour, lw=1.8)
+            edges = np.histogram_bin_edges(
+                pooled, int(np.clip((len(pooled) / len(tables)) ** 0.5, 5, 50))
+            )
+            weights = np.histogram(table.residual, edges, weights=table.weight)[0]
+            line = ax.stairs(weights / weights.sum(), edges, color=colour, lw=1.8)
         elif kind == "exceedance":
             ordered = table.assign(size=table.residual.abs()).sort_values("size")
             above = 1 - ordered.weight.cumsum() / ordered.weight.sum()
@@ -162,11 +163,14 @@ def plot_confused(
         (dots,) = ax.plot(lines.prediction, np.full(len(lines), y), "o", **look)
         entries[", ".join([name] * (len(series) > 1) + [kind])] = dots
         if sure:
-            label, at = style.text(f"row {lines.row.iloc[0]}", 24, 1), (lines.prediction.iloc[0], y)
+            label, at = (
+                style.text(row_name(lines.row.iloc[0]), 24, 1),
+                (lines.prediction.iloc[0], y),
+            )
             ax.annotate(label, at, (0, 5), textcoords="offset points", fontsize=8, ha="center")
     if threshold is not None and np.isfinite(threshold):
         entries["threshold"] = ax.axvline(threshold, **_GUIDE)
     counts = shown.groupby("cell")["count"].first()
-    style.label_rows(ax, [c + f"\n({counts[c]:,} rows)" * (len(series) == 1) for c in cells])
+    style.label_rows(ax, [c + f"\n(n = {counts[c]:,})" * (len(series) == 1) for c in cells])
     style.legend(ax, entries, loc="upper left", bbox_to_anchor=(1, 1))
     return style.finish(ax, title, axis)

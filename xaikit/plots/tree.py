@@ -24,6 +24,15 @@ class Box:
         return [leaf for child in self.children for leaf in child.leaves] or [self]
 
     @property
+    def label(self) -> str:
+        return style.text(self.condition, 38, 4)
+
+    @property
+    def n_lines(self) -> int:
+        """The lines of the longest label in this subtree."""
+        return max([self.label.count("\n") + 1, *(child.n_lines for child in self.children)])
+
+    @property
     def depth(self) -> int:
         return max((child.depth + 1 for child in self.children), default=0)
 
@@ -36,7 +45,8 @@ def plot_tree(trees: Sequence[Box], titles: Sequence[str], *, ax: Any = None) ->
             f"This tree has {n_leaves} leaves, and a plot has room for {MAX_LEAVES}. "
             "Lower max_depth, or read the rules in to_frame()."
         )
-    axes = style.new_panels(ax, len(trees), 2 + 3 * depth, 1.2 + 0.62 * n_leaves, columns=1)
+    pitch = max(0.62, 0.1 + 0.27 * max(t.n_lines for t in trees))
+    axes = style.new_panels(ax, len(trees), 2 + 3.3 * depth, 1.2 + pitch * n_leaves, columns=1)
     for own, tree, title in zip(axes, trees, titles, strict=True):
         values = [leaf.value for leaf in tree.leaves]
         _draw(own, tree, 0, 0, (min(values), max(values)))
@@ -57,7 +67,8 @@ def _draw(ax: Any, box: Box, x: int, top: int, limits: tuple[float, float]) -> f
     y = sum(lines) / len(lines) if lines else top
     for child, line in zip(box.children, lines, strict=True):
         ax.plot([x, x, x + 1], [y, line, line], color=style.GREY, lw=1, zorder=1)
-        ax.text(x + 0.04, line - 0.04, style.text(child.condition, 30), fontsize=8, va="bottom")
+        shift, side = (-0.04, "bottom") if line < y else (0.06, "top")  # away from the parent
+        ax.text(x + 0.02, line + shift, child.label, fontsize=8, va=side)
     share = (box.value - limits[0]) / ((limits[1] - limits[0]) or 1)
     fill = "white" if box.children else colormaps["Blues"](0.08 + 0.47 * share)
     frame = {"boxstyle": "round,pad=0.35", "fc": fill, "ec": style.GREY}
