@@ -6,25 +6,22 @@ explanations without opening the black box". The search is not theirs, which nee
 
 from __future__ import annotations
 
-from collections.abc import Callable, Hashable, Sequence
-from dataclasses import dataclass
-from functools import partial
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from xaikit.core.checks import Array, check_count, check_positive
+from xaikit.core.checks import check_count, check_positive
 from xaikit.core.evaluator import Evaluator, batches, n_workers
 from xaikit.core.explainer import Explainer
-from xaikit.core.randomness import generator, resolve_seed
-from xaikit.core.result import label_index
-from xaikit.core.schema import Schema, Table, same_cells
-from xaikit.local.counterfactuals.goal import Goal, read_target
-from xaikit.local.counterfactuals.limits import Limit, listed_bounds, read_limits
+from xaikit.core.randomness import resolve_seed
+from xaikit.core.schema import Table, same_cells
+from xaikit.local.counterfactuals.goal import read_target
+from xaikit.local.counterfactuals.limits import listed_bounds, read_limits
+from xaikit.local.counterfactuals.problem import Problem
 from xaikit.local.counterfactuals.result import Counterfactuals
-from xaikit.local.counterfactuals.search import ROUND_CELLS, Search, round_size
-from xaikit.local.counterfactuals.space import Space
+from xaikit.local.counterfactuals.search import ROUND_CELLS, round_size
 from xaikit.local.gower import feature_weights
 from xaikit.local.ranges import observed_values
 
@@ -101,7 +98,7 @@ def counterfactual(
         raise TypeError("constraint must be a function of a table of candidates.")
     n = check_count("n", n)
     budget = max(20_000, 200 * n_features) if budget is None else budget
-    problem = _Problem(
+    problem = Problem(
         table=table,
         goal=read_target(ex, target),
         limits=read_limits(run, fixed, bounds, directions),
@@ -126,11 +123,14 @@ def counterfactual(
         "constraint": constraint,
         "weights": None if weights is None else problem.weights.tolist(),
     } | {name: getattr(problem, name) for name in ("n", "sparsity", "budget", "tolerance")}
+    route = next((one.route for one in outcomes if one.route != "general"), "general")
     owners = np.repeat(np.arange(len(table)), [len(outcome.answers) for outcome in outcomes])
     answers = np.vstack([outcome.answers for outcome in outcomes])
     return Counterfactuals(
         subject=run.subject,
-        provenance=run.provenance("counterfactual", "counterfactuals", arguments, seed=seed),
+        provenance=run.provenance(
+            "counterfactual", "counterfactuals", arguments, seed=seed, route=route
+        ),
         goal=problem.goal.describe(),
         table=table,
         originals=np.array([outcome.original for outcome in outcomes]),
@@ -141,103 +141,3 @@ def counterfactual(
         predictions=np.vstack([outcome.predictions for outcome in outcomes]),
         distances=np.concatenate([outcome.distances for outcome in outcomes]),
     )
-
-
-@dataclass(frozen=True, eq=False)
-class _Outcome:
-    original: Array
-    status: str
-    answers: Array
-    predictions: Array
-    distances: Array
-
-
-@dataclass(frozen=True, eq=False, kw_only=True)
-class _Problem:
-    table: Table
-    goal: Goal
-    limits: Sequence[Limit]
-    constraint: Callable[[pd.DataFrame], Any] | None
-    weights: Array
-    sparsity: float
-    n: int
-    budget: int
-    tolerance: float
-    seed: int
-
-    def solve(self, run: Evaluator, group: slice) -> list[_Outcome]:
-        rows = self.table.values[group]
-        searches = [self._search(run, i) for i in range(group.start, group.stop)]
-        active = {i: search for i, search in enumerate(searches) if search is not None}
-        # The rows themselves travel with the first round.
-        proposed = [search.propose() for search in active.values()]
-        originals, *scores = _each(partial(run.predict, scratch=True), [rows, *proposed])
-        while active:
-            for (i, search), candidates, own in zip(active.items(), proposed, scores, strict=True):
-                search.learn(candidates, own, originals[i])
-            following = {i: search.propose() for i, search in active.items()}
-            active = {i: search for i, search in active.items() if len(following[i])}
-            proposed = [following[i] for i in active]
-            scores = _each(partial(run.predict, scratch=True), proposed) if active else []
-
-        # The last word is the model's own, not that of any faster route.
-        finalists = [[] if search is None else search.finalists() for search in searches]
-        found = [np.vstack([rows[:0], *versions]) for versions in finalists]
-        again = _each(partial(run.ex.predict_encoded, run.schema), found)
-        run.count(sum(map(len, found)))
-        sizes = [[len(version) for version in versions] for versions in finalists]
-        return list(map(self._outcome, searches, originals, found, again, sizes))
-
-    def _search(self, run: Evaluator, i: int) -> Search | None:
-        space = Space.of(self.table.values[i], self.limits, self.weights, self.sparsity)
-        if space is None:
-            return None
-        allowed = None
-        if self.constraint is not None:
-            allowed = partial(_allowed, self.constraint, run.schema, self.table.labels[i])
-        spendable, rng = self.budget - 1 - self.n, generator(self.seed, i)
-        data = run.ex.data.values
-        return Search(space, self.goal, data, allowed, self.n, spendable, self.tolerance, rng)
-
-    def _outcome(
-        self, search: Search | None, own: Array, found: Array, again: Array, sizes: list[int]
-    ) -> _Outcome:
-        """``found`` has ``sizes[a]`` versions of answer a, of which the first that holds is kept."""
-        if search is None:
-            return _Outcome(own, "none: the limits leave no value", found, again, np.zeros(0))
-        held = np.flatnonzero(self.goal.judge(again, own)[0])
-        answer = np.repeat(np.arange(len(sizes)), sizes)
-        held = held[np.unique(answer[held], return_index=True)[1]]
-        held = held[np.argsort(search.space.cost(found[held]), kind="stable")]
-        found, again = found[held], again[held]
-        end = "within the budget" if not search.spendable else "and nothing left to try"
-        if len(found) < len(sizes):
-            status = f"{len(found) or 'none'} found: the model changed its prediction for the rest"
-        elif len(found) and np.array_equal(found[0], search.space.row, equal_nan=True):
-            status = "already at the target"
-        elif len(found) < self.n:
-            status = f"{f'only {len(found)}' if len(found) else 'none'} found {end}"
-        else:
-            status = "found"
-        return _Outcome(own, status, found, again, search.space.distance(found))
-
-
-def _each(predict: Callable[[Array], Array], parts: Sequence[Array]) -> list[Array]:
-    """The predictions of each part, from one call."""
-    return np.split(predict(np.vstack(parts)), np.cumsum([len(part) for part in parts])[:-1])
-
-
-def _allowed(
-    constraint: Callable[[pd.DataFrame], Any], schema: Schema, label: Hashable, candidates: Array
-) -> Array:
-    frame = schema.frame(candidates).set_axis(label_index([label]).repeat(len(candidates)))
-    verdict = constraint(frame)
-    if isinstance(verdict, pd.Series) and isinstance(verdict.dtype, pd.BooleanDtype):
-        verdict = verdict.to_numpy(bool, na_value=False)  # as a comparison with NaN would be
-    verdict = np.asarray(verdict)
-    if verdict.shape != (len(candidates),) or verdict.dtype != bool:
-        raise ValueError(
-            f"constraint must return True or False for each of the {len(candidates)} rows that it "
-            f"is given, but returned {verdict.dtype} of shape {verdict.shape}."
-        )
-    return np.asarray(verdict)

@@ -1,0 +1,80 @@
+"""Searching on a model's structure finds what searching on the model as a function finds."""
+
+import numpy as np
+import pytest
+from pandas.testing import assert_frame_equal
+from sklearn.compose import make_column_transformer
+from sklearn.ensemble import HistGradientBoostingRegressor, RandomForestRegressor
+from sklearn.impute import SimpleImputer
+from sklearn.linear_model import Ridge
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import MinMaxScaler, OneHotEncoder, SplineTransformer, StandardScaler
+
+import xaikit as xk
+from tests.support import mixed_data, mixed_model
+
+X = mixed_data(120)
+Y = mixed_model(X)
+X = X.assign(size=X["size"].mask(X.share < 0.2), area=X.area.mask(X.rooms == 1))
+X["grade"] = X.grade.cat.add_categories("unused")
+UNGUIDED = ("general", "column-wise")
+ROWS = X.iloc[[0, X["size"].isna().argmax(), X.area.isna().argmax()]]
+
+
+def pipeline(scaler, final, **options):
+    steps = make_column_transformer(
+        (make_pipeline(SimpleImputer(add_indicator=True), scaler), ["size", "share", "rooms"]),
+        (OneHotEncoder(handle_unknown="ignore"), ["area", "grade", "lift"]),
+        **options,
+    )
+    return make_pipeline(steps, final).fit(X, Y)
+
+
+def route_of_equal_search(model, rows=ROWS, data=X, ex=None, **options):
+    options = {"target": (np.quantile(Y, 0.8), None), "budget": 1500, "random_state": 0} | options
+    found = xk.counterfactual(ex or xk.Explainer(model, data), rows, **options)
+    plain = xk.counterfactual(xk.Explainer(lambda d: model.predict(d), data), rows, **options)
+    assert plain.provenance.route == "general"
+    assert plain.changed.any()
+    assert_frame_equal(found.rows, plain.rows)
+    np.testing.assert_allclose(found.predictions.ravel(), model.predict(found.rows))
+    assert found.provenance.model_rows <= 1500 * len(rows)
+    return found.provenance.route
+
+
+@pytest.mark.parametrize("sparse", [0, 1])
+@pytest.mark.parametrize(
+    ("final", "route"),
+    [(Ridge(), "tabulated steps"), (RandomForestRegressor(5, random_state=0), "trees")],
+)
+def test_a_pipeline_is_searched_by_its_structure(final, route, sparse):
+    model = pipeline(StandardScaler(), final, sparse_threshold=sparse)
+    assert route_of_equal_search(model) == route
+
+
+def test_bare_trees_with_categories():
+    data = X.astype({"area": "category"})
+    model = HistGradientBoostingRegressor(max_iter=8, learning_rate=0.5).fit(data, Y)
+    assert route_of_equal_search(model, data[:3], data) == "trees"
+
+
+def test_steps_that_bend_are_not_taken_for_lines():
+    assert route_of_equal_search(pipeline(SplineTransformer(), Ridge())) in UNGUIDED
+
+
+@pytest.mark.parametrize("odd", [{"area": "abroad"}, {"grade": "unused"}, {"share": np.nan}])
+def test_what_the_data_lacks_goes_to_the_model(odd):
+    model = pipeline(StandardScaler(), Ridge())
+    assert route_of_equal_search(model, ROWS.assign(**odd)) in UNGUIDED
+
+
+def test_a_step_that_bends_beyond_the_data_is_caught_by_the_model():
+    model = pipeline(MinMaxScaler(clip=True), Ridge())
+    assert route_of_equal_search(model, ROWS.assign(size=-20.0)) in UNGUIDED
+
+
+def test_a_model_that_is_fitted_again_is_not_mistaken_for_its_old_self():
+    model = pipeline(StandardScaler(), RandomForestRegressor(5, random_state=0))
+    ex = xk.Explainer(model, X)
+    assert route_of_equal_search(model, ex=ex) == "trees"
+    assert route_of_equal_search(model.fit(X, np.asarray(Y)[::-1]), ex=ex) in UNGUIDED
