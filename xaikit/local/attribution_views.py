@@ -59,7 +59,7 @@ def labels(result: Shares, options: Options, row: Any = None) -> dict[str, Any]:
     method = "" if options.others or method == result.provenance.function else f" ({method})"
     models = ", ".join(dict.fromkeys(r.subject.model for r in (result, *options.others)))
     rows = f"{len(result.phi):,} rows" if row is None and len(result.phi) > 1 else None
-    rows = rows or f"row {result.table.labels[0] if row is None else row}"
+    rows = rows or style.row_name(result.table.labels[0] if row is None else row)
     title = f"{result.quantity}{method}\n{models}, {rows}"
     return {"title": title, "axis": result.subject.describe(), "ax": options.ax}
 

@@ -24,7 +24,7 @@ from xaikit.local.neighbors import neighbors
 from xaikit.local.profiles import Profiles, choose_features
 from xaikit.plots.curves import Panel
 from xaikit.plots.fidelity import Histogram, plot_fidelity
-from xaikit.plots.style import number
+from xaikit.plots.style import number, row_name
 
 N_BINS = 20
 
@@ -207,7 +207,7 @@ class LocalFidelity(Result):
             panels,
             self.residuals[:, 0],
             histogram if kind != "profiles" else None,
-            title=f"{self.title}: {self.subject.model}, row {self.profile.table.labels[0]}",
+            title=f"{self.title}: {self.subject.model}, {row_name(self.profile.table.labels[0])}",
             axis=self.subject.describe(),
             ax=ax,
         )
@@ -223,7 +223,7 @@ class LocalFidelity(Result):
         return f"KS D = {self.ks_statistic:.3f}, p = {self.p_value:.2g}"
 
     def _heading(self) -> list[str]:
-        line = f"row {self.profile.table.labels[0]}, {len(self.positions)} neighbours"
+        line = f"{row_name(self.profile.table.labels[0])}, {len(self.positions)} neighbours"
         if len(self.outputs) == 1:
             line += f"; their residuals against the rest: {self._test_in_words()}"
         return [*super()._heading(), line]

@@ -11,6 +11,7 @@ from xaikit.core.checks import check_count
 from xaikit.core.result import label_index
 from xaikit.local.shares import Shares
 from xaikit.plots.cells import plot_cells
+from xaikit.plots.style import row_name
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -42,7 +43,7 @@ class Interactions(Shares):
         signed = row is not None or len(self.phi) == 1
         if signed:
             cells = self.matrix(row)
-            rows = f"row {self.table.labels[0] if row is None else row}"
+            rows = row_name(self.table.labels[0] if row is None else row)
         else:
             cells = self._square(self._single(np.abs(self.phi).mean(axis=0), "The plot"))
             rows = f"{len(self.phi):,} rows"

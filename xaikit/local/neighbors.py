@@ -16,6 +16,7 @@ from xaikit.core.result import Result
 from xaikit.core.schema import Table
 from xaikit.local.gower import Gower
 from xaikit.plots.curves import Curve, Panel, plot_curves
+from xaikit.plots.style import row_name
 
 #: Distances that agree to this relative precision differ only by rounding, and are tied.
 TIE = 1e-12
@@ -119,7 +120,7 @@ class Neighbors(Result):
         """Distance by rank, a line for each row; returns the figure."""
         ranks = list(range(1, self.distances.shape[1] + 1))
         curves = [
-            Curve(ranks, distances, series=f"row {label}" if len(self.table) <= 8 else "")
+            Curve(ranks, distances, series=row_name(label) if len(self.table) <= 8 else "")
             for label, distances in zip(self.table.labels, self.distances, strict=True)
         ]
         panel = Panel("rank of the neighbour", False, curves)

@@ -14,7 +14,7 @@ from xaikit.core.result import PER_OUTPUT, Result, label_index, typed_values
 from xaikit.core.schema import Table
 from xaikit.plots.curves import Curve, Panel, plot_curves
 from xaikit.plots.magnitudes import plot_magnitudes
-from xaikit.plots.style import distinct_names
+from xaikit.plots.style import distinct_names, row_name
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -97,7 +97,7 @@ class Profiles(Result):
         models = distinct_names([(r.subject.model,) for r in results])
         title = f"{self.title}: {', '.join(dict.fromkeys(models))}"
         if len(self.table) == 1 and not others:
-            title += f", row {self.table.labels[0]}"
+            title += f", {row_name(self.table.labels[0])}"
         axis = self.subject.describe()
         if kind == "oscillations":
             tables = [r._oscillation_table(m, shown) for r, m in zip(results, models, strict=True)]
@@ -115,7 +115,7 @@ class Profiles(Result):
                     result.drawn(name).items() if name in result.features else ()
                 ):
                     parts = [model] * bool(others) + [str(output)] * several_outputs
-                    parts += [f"row {row}"] * (1 < len(labels) <= 4 + 4 * (not parts))
+                    parts += [row_name(row)] * (1 < len(labels) <= 4 + 4 * (not parts))
                     curves.append(replace(curve, series=", ".join(parts)))
             panels.append(Panel(str(name), self.is_categorical(name), curves))
         return plot_curves(panels, title=title, axis=axis, ax=ax)

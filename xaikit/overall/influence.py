@@ -28,8 +28,8 @@ from xaikit.overall.losses import has_margin
 from xaikit.overall.refitting import NOISE_FITS, Change, Refitter
 from xaikit.overall.sampling import Sample, check_max_rows, population
 from xaikit.overall.typical import typical_values
-from xaikit.plots.intervals import plot_intervals, row_name, shared_title
-from xaikit.plots.style import Z95, distinct_names
+from xaikit.plots.intervals import plot_intervals, shared_title
+from xaikit.plots.style import Z95, distinct_names, row_name
 
 MAX_FITS = 10_000
 

@@ -49,7 +49,8 @@ class Canvas:
             if _is_time(panel):
                 ax.tick_params(axis="x", labelrotation=30)
             else:
-                ax.locator_params(axis="x", nbins=5)
+                whole = all(isinstance(x, int | np.integer) for x in panel.curves[0].x)
+                ax.locator_params(axis="x", nbins=5, integer=whole)
         n_levels = len({style.value_text(x) for x in panel.curves[0].x}) if panel.categorical else 0
         notes = [panel.note] + [f"{len(self.levels)} of {n_levels} levels"] * (
             n_levels > len(self.levels)

@@ -34,7 +34,7 @@ def plot_decision(
     ax.axvline(bases[0], color=style.GREY, lw=1)
     if 1 < len(paths) <= len(style.PALETTE):
         entries = {
-            f"row {label}": ax.plot(path, y, color=style.colour(i))[0]
+            style.row_name(label): ax.plot(path, y, color=style.colour(i))[0]
             for i, (label, path) in enumerate(zip(steps.index, paths, strict=True))
         }
         style.legend(ax, entries, loc="upper left", bbox_to_anchor=(1, 1))

@@ -4,7 +4,6 @@ The table has ``label``, ``series``, ``size``, ``lower``, ``upper`` and ``panel`
 the axis.
 """
 
-import datetime as dt
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -19,10 +18,6 @@ def shared_title(heading: str, models: Sequence[str], facts: Sequence[Sequence[s
     """The heading and models, and below them the facts that hold for every result."""
     common = [fact for fact in facts[0] if fact and all(fact in own for own in facts)]
     return f"{heading}: {', '.join(dict.fromkeys(models))}\n{'; '.join(common)}".rstrip()
-
-
-def row_name(label: Any) -> str:
-    return f"row {style.value_text(label) if isinstance(label, dt.date) else label}"
 
 
 def plot_intervals(

@@ -8,7 +8,6 @@ import pandas as pd
 
 from xaikit.plots import style
 from xaikit.plots.curves import finish_panels
-from xaikit.plots.intervals import row_name
 from xaikit.plots.matrix import draw_matrix
 
 # kind: title, and the column and label of each axis.
@@ -164,7 +163,7 @@ def plot_confused(
         entries[", ".join([name] * (len(series) > 1) + [kind])] = dots
         if sure:
             label, at = (
-                style.text(row_name(lines.row.iloc[0]), 24, 1),
+                style.text(style.row_name(lines.row.iloc[0]), 24, 1),
                 (lines.prediction.iloc[0], y),
             )
             ax.annotate(label, at, (0, 5), textcoords="offset points", fontsize=8, ha="center")

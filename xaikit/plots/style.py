@@ -135,6 +135,10 @@ def value_text(value: Any) -> str:
     return str(value)
 
 
+def row_name(label: Any) -> str:
+    return f"row {value_text(label) if isinstance(label, dt.date) else label}"
+
+
 def feature_label(name: Any, value: Any) -> str:
     """ "name = value", or just the name for a group whose values would not fit."""
     shown = value_text(value)

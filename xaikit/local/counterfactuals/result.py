@@ -12,7 +12,7 @@ from xaikit.core.checks import Array
 from xaikit.core.result import PER_OUTPUT, Result, label_index, typed_values
 from xaikit.core.schema import Table
 from xaikit.plots.changes import change_text, plot_changes
-from xaikit.plots.style import number
+from xaikit.plots.style import number, row_name
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -90,7 +90,7 @@ class Counterfactuals(Result):
         ordered = {column.name: not column.categorical for column in self.table.schema.columns}
         return plot_changes(
             frame.assign(ordered=[ordered[name] for name in frame.feature]),
-            title=f"{self.title}: {self.subject.model}, row {self.table.labels[i]}\n"
+            title=f"{self.title}: {self.subject.model}, {row_name(self.table.labels[i])}\n"
             f"target: {self.goal}",
             axis=f"{one.subject.describe()}, from {number(self.originals[i, k])}",
             note="" if self.statuses[i] == "found" else self.statuses[i],
@@ -106,7 +106,7 @@ class Counterfactuals(Result):
         if self.originals.size == 1:
             lines[-1] += f"; the row's own prediction is {number(self.originals.item())}"
         others = [
-            f"row {label}: {status}"
+            f"{row_name(label)}: {status}"
             for label, status in zip(self.table.labels, self.statuses, strict=True)
             if status != "found"
         ]

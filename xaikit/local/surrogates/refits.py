@@ -12,6 +12,7 @@ import pandas as pd
 from xaikit.core.checks import Array
 from xaikit.core.result import Result
 from xaikit.local.surrogates.surrogate import LocalSurrogate
+from xaikit.plots.style import row_name
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -48,7 +49,7 @@ class Refits(Result):
         i, k = first._shown(row)
         rows, outputs = self._positions(frame)
         captions = {
-            "title": f"{self.title}: {self.subject.model}, row {first.table.labels[i]}",
+            "title": f"{self.title}: {self.subject.model}, {row_name(first.table.labels[i])}",
             "axis": replace(self.subject, outputs=self.outputs[k : k + 1]).describe(),
         }
         return i, k, frame[(rows == i) & (outputs == k)], captions

@@ -14,7 +14,7 @@ from xaikit.core.checks import Array
 from xaikit.core.result import PER_OUTPUT, Result, label_index, typed_values
 from xaikit.core.schema import Table
 from xaikit.local.surrogates.basis import Basis
-from xaikit.plots.style import number, value_text
+from xaikit.plots.style import number, row_name, value_text
 from xaikit.plots.surrogates import plot_weights
 
 #: Below this R², the surrogate leaves more of the model unexplained than it explains.
@@ -220,7 +220,7 @@ class LocalSurrogate(Result):
         )
 
     def _captions(self, i: int, k: int) -> dict[str, Any]:
-        heading = f"{self.title}: {self.subject.model}, row {self.table.labels[i]}"
+        heading = f"{self.title}: {self.subject.model}, {row_name(self.table.labels[i])}"
         return {
             "title": f"{heading}\n{self._summary(i, k)}",
             "axis": self.select(self.outputs[k]).subject.describe(),
