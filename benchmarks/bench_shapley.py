@@ -39,6 +39,8 @@ def run(quick: bool) -> Iterator[Line]:
         if case.name.startswith(("forest", "network, census", "a few")):
             yield _time_to_one_percent(case, 3 if case.name.startswith("forest") else 1)
 
+    yield from _coverage(cases()[2], 10 if quick else 40)
+
     data = np.random.default_rng(0).normal(size=(20_000, 345))
     ex = xk.Explainer(lambda table: np.tanh(table[:, :5].sum(axis=1)), data)
     peak = peak_megabytes(lambda: xk.shapley(ex, data[:2], random_state=0))
@@ -87,17 +89,35 @@ def _time_to_one_percent(case, target) -> Line:
     truth = case.truth(rows, background)
 
     def seconds(estimate, give_up):
-        least = 3 * rows.shape[1] * N_BACKGROUND
-        estimate(case.predict, rows[:1], background, least, 0)
-        for budget in least * 2 ** np.arange(20):
-            start = clock()
-            error = _error(estimate(case.predict, rows, background, int(budget), 1), truth)
+        budget = 3 * rows.shape[1] * N_BACKGROUND
+        with contextlib.suppress(ValueError):
+            estimate(case.predict, rows[:1], background, budget, 0)
+        while True:
+            start, error = clock(), np.inf
+            with contextlib.suppress(ValueError):  # below the peer's least budget
+                error = _error(estimate(case.predict, rows, background, budget, 1), truth)
             taken = (clock() - start) / len(rows)
             if error <= 1e-4 or taken > give_up:
                 return taken  # past give_up this is a lower bound, which favours the peer
+            budget *= 2
 
     mine, peers = seconds(ours, np.inf), {}
     for name, estimate in PEERS.items():
         if "ten features" not in name:  # which never gets there
             peers[name] = seconds(estimate, min([PATIENCE * mine, *peers.values()]))
     return against(f"Time per row to 1% error: {case.name}", mine, peers, target)
+
+
+def _coverage(case, n_seeds) -> Iterator[Line]:
+    """How often 95% intervals hold the exact value over 300 rows, all used or a third drawn."""
+    data, rows = case.data[:300], case.data[300:304]
+    ex, truth = xk.Explainer(case.predict, data), case.truth(rows, data)
+    for method in ("leverage", "kernel", "permutation", "strumbelj"):
+        for size in (None, N_BACKGROUND):
+            options = {"method": method, "background": size, "budget": 8000}
+            found = [xk.shapley(ex, rows, random_state=s, **options) for s in range(n_seeds)]
+            gaps = np.abs([f.contributions - truth for f in found])
+            covered = gaps <= 1.96 * np.array([f.stderr for f in found])
+            share = 100 * covered[:, gaps.max(axis=0) > 1e-9].mean()
+            which = "sampled" if size else "whole"
+            yield Line(f"Coverage, 92–98% wanted: {method}, {which} background", share, unit="%")
