@@ -6,9 +6,9 @@ import copy
 import sys
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from functools import partial
 from typing import Any, TypeVar
 
-import joblib
 import numpy as np
 import pandas as pd
 
@@ -16,10 +16,13 @@ from xaikit.core.adapters.estimators import unwrap
 from xaikit.core.checks import Array
 from xaikit.core.columnwise.shortcut import ROUTE, Shortcut
 from xaikit.core.explainer import Explainer
+from xaikit.core.metering import Metered
 from xaikit.core.model import libraries_of
 from xaikit.core.provenance import Provenance, library_versions
 from xaikit.core.result import Subject
 from xaikit.core.schema import Table
+from xaikit.core.workers import in_order
+from xaikit.core.workers import n_workers as n_workers
 
 Task = TypeVar("Task")
 Answer = TypeVar("Answer")
@@ -49,12 +52,14 @@ class Evaluator:
                 f"The first argument must be an Explainer, not a {type(ex).__name__}. "
                 "Wrap the model first: xk.Explainer(model, X)."
             )
-        self.ex = ex
+        # A meter hears of rows through `count`, so that every route is counted alike.
+        self._meter = ex if isinstance(ex, Metered) else None
+        self.ex: Explainer = ex.unmetered if isinstance(ex, Metered) else ex
         #: Grows as rows bring levels that the data lacks. Earlier codes keep their meaning.
         self.schema = ex.schema
         self.model_rows = 0
         self._bar: Any = None
-        self._shortcut = Shortcut(ex)
+        self._shortcut = Shortcut(self.ex)
         self._took_shortcut = False
 
     def encode(self, rows: Any, what: str = "rows") -> Table:
@@ -93,6 +98,8 @@ class Evaluator:
 
     def count(self, model_rows: int) -> None:
         self.model_rows += model_rows
+        if self._meter is not None:
+            self._meter.model_rows += model_rows
         if self._bar is not None:
             self._bar.update(model_rows)
 
@@ -115,12 +122,13 @@ class Evaluator:
                 yield from (work(self, task) for task in tasks)
                 return
             blank = copy.copy(self)
-            blank.model_rows, blank._bar, blank._shortcut = 0, None, Shortcut(self.ex)
-            # The model and data travel with each share, so shares are few.
-            shares = batches(len(tasks), -(-len(tasks) // (4 * workers)))
+            blank.model_rows, blank._bar, blank._meter = 0, None, None
+            blank._shortcut = Shortcut(self.ex)
+            # Shares are few, since a task may take less time than sending it.
+            shares = [tasks[at] for at in batches(len(tasks), -(-len(tasks) // (4 * workers)))]
             blank._shortcut.expect((model_rows or 0) // len(shares))
-            jobs = (joblib.delayed(_work_share)(work, blank, tasks[share]) for share in shares)
-            for answers, counted, taken in _parallel(n_jobs)(jobs):
+            job = partial(_work_share, work, blank)
+            for answers, counted, taken in in_order(job, shares, n_jobs):
                 self._took_shortcut |= taken
                 self.count(counted)
                 yield from answers
@@ -156,7 +164,7 @@ class Evaluator:
         )
 
     @contextmanager
-    def progress(self, total: int | None) -> Iterator[Callable[[float], Any]]:
+    def progress(self, total: int | None, unit: str = " rows") -> Iterator[Callable[[float], Any]]:
         """A bar over ``total`` rows, and a function that advances it. Predicted rows do so too."""
         wanted = self.ex.progress
         if wanted is None:
@@ -167,7 +175,7 @@ class Evaluator:
         from tqdm import tqdm
 
         delay = 0 if self.ex.progress else 2
-        with tqdm(total=total, unit=" rows", unit_scale=True, delay=delay, leave=False) as bar:
+        with tqdm(total=total, unit=unit, unit_scale=True, delay=delay, leave=False) as bar:
             self._bar = bar
             try:
                 yield bar.update
@@ -179,21 +187,9 @@ def batches(n: int, size: int) -> list[slice]:
     return [slice(start, min(start + size, n)) for start in range(0, n, size)]
 
 
-def n_workers(n_jobs: int | None) -> int:
-    """How many workers joblib will use, given any ``joblib.parallel_config`` in force."""
-    if n_jobs is not None and (not isinstance(n_jobs, int | np.integer) or n_jobs == 0):
-        raise ValueError(f"n_jobs must be a number of workers, or -1 for all, not {n_jobs!r}.")
-    return int(joblib.effective_n_jobs(n_jobs))
-
-
-def _parallel(n_jobs: int | None) -> Any:
-    streams = joblib.parallel.get_active_backend()[0].supports_return_generator
-    return joblib.Parallel(n_jobs=n_jobs, return_as="generator" if streams else "list")
-
-
 def _work_share(
     work: Callable[[Evaluator, Task], Answer], blank: Evaluator, tasks: Sequence[Task]
 ) -> tuple[list[Answer], int, bool]:
-    run = copy.copy(blank)  # threads share `blank`
+    run = copy.copy(blank)  # a worker's shares all start from `blank`
     run._shortcut = copy.copy(blank._shortcut)
     return [work(run, task) for task in tasks], run.model_rows, run._took_shortcut
