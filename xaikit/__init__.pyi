@@ -60,6 +60,9 @@ from .overall.surrogate import surrogate_tree as surrogate_tree
 from .overall.typical import typical_row as typical_row
 from .unstructured.image import ImageGame as ImageGame
 from .unstructured.image import image_game as image_game
+from .unstructured.networks.deep import deep_shap as deep_shap
+from .unstructured.networks.expected import gradient_shap as gradient_shap
+from .unstructured.networks.result import NetworkAttribution as NetworkAttribution
 from .unstructured.results import PartSurrogate as PartSurrogate
 from .unstructured.results import PartValues as PartValues
 from .unstructured.text import TextGame as TextGame

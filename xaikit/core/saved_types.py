@@ -28,6 +28,7 @@ SAVED_TYPES = {
     "LocalRules": "xaikit.local.surrogates.rules",
     "LocalSurrogate": "xaikit.local.surrogates.surrogate",
     "Neighbors": "xaikit.local.neighbors",
+    "NetworkAttribution": "xaikit.unstructured.networks.result",
     "ObservedEffects": "xaikit.overall.observed",
     "Omitted": "xaikit.core.provenance",
     "PartSurrogate": "xaikit.unstructured.results",

@@ -11,9 +11,10 @@ import joblib
 import numpy as np
 
 from xaikit.core.checks import Array, check_count, check_positive
-from xaikit.core.evaluator import batches, n_workers
+from xaikit.core.evaluator import batches
 from xaikit.core.provenance import Provenance
 from xaikit.core.randomness import generator, resolve_seed
+from xaikit.core.workers import n_workers
 from xaikit.games.draws import Draws
 from xaikit.games.game import Game
 from xaikit.games.surrogate import (

@@ -76,12 +76,12 @@ def adapt_torch(module: Any, scale: str) -> Model:
 def _predict(module: Any, table: Any) -> Array:
     import torch
 
-    rows = torch.from_numpy(_numbers(table)).to(**placement(module))
+    rows = torch.from_numpy(table_numbers(table)).to(**placement(module))
     with evaluating(module), torch.no_grad():
         return to_numpy(scores_of(module, module(rows)))
 
 
-def _numbers(table: Any) -> Array:
+def table_numbers(table: Any) -> Array:
     if isinstance(table, np.ndarray) and table.dtype.kind in "biuf":
         return np.array(table, np.float32 if table.dtype == np.float32 else float, order="C")
     frame = to_pandas(table, "X").infer_objects()
