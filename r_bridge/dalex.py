@@ -24,14 +24,24 @@ from xaikit.overall.sampling import rows_note
 _TYPES = {"accumulated": "kernel", "conditional": "conditional"}
 
 
-def shapley(ex: Explainer, rows: Any, *, B: int = 25, random_state: Any = None) -> Attribution:
-    """``predict_parts(type = "shap")``: the mean of ``B`` break-downs in random orders."""
-    job, B = Job(ex, "DALEX", "shapley", random_state), check_count("B", B, 2)
+def shapley(
+    ex: Explainer,
+    rows: Any,
+    *,
+    B: int | None = None,
+    budget: int | None = None,
+    random_state: Any = None,
+) -> Attribution:
+    """``predict_parts(type = "shap")``: the mean of ``B`` break-downs in random orders.
+
+    ``B`` is 25, or the most that fits a ``budget`` of model rows, and at least 2.
+    """
+    job = Job(ex, "DALEX", "shapley", random_state)
+    n, p = ex.data.values.shape
+    B = job.size("B", B, 25, budget, (2 * n + 3, (p + 1) * n + 1))
     table = job.run.encode(rows)
-    found = [
-        job.each_output("dalex_own_shap", data=ex.data.values, row=row[None], B=B, seed=job.r_seed)
-        for row in table.values
-    ]
+    request = {"background": ex.data.values, "n_orders": B, "seed": job.r_seed}
+    found = [job.each_output("dalex_shap", row=row[None], **request) for row in table.values]
     return Attribution(
         **job.fields("marginal Shapley values", B=B, draws=Draws(found[0][0]["orders"])),
         **job.players(table),
@@ -51,9 +61,9 @@ def break_down(ex: Explainer, rows: Any, *, interactions: bool = False) -> Attri
     kind = "break_down_interactions" if interactions else "break_down"
     n_outputs = len(ex.outputs)
     outputs: Any = range(n_outputs) if interactions or n_outputs == 1 else [slice(None)]
-    request = {"data": ex.data.values, "type": kind}
+    request = {"background": ex.data.values, "type": kind}
     found = [
-        [own for k in outputs for own in job.call("dalex_own_break_down", k, row=row, **request)]
+        [own for k in outputs for own in job.call("dalex_break_down", k, row=row, **request)]
         for row in table.values[:, None]
     ]
     paths = [[[tuple(sorted(s.tolist())) for s in own["steps"]] for own in row] for row in found]

@@ -97,13 +97,22 @@ def _names(features: Any) -> list[str]:
     return list(r_labels(map(_name, features), "The features' names"))
 
 
+def _text(value: Any) -> str:
+    """As R writes it. Its PDF device has no true minus sign."""
+    if isinstance(value, tuple):
+        return ", ".join(map(_text, value))
+    if isinstance(value, float):
+        return value_text(value).replace("−", "-")
+    return r_label(value) if isinstance(value, bool) else value_text(value)
+
+
 def _labels(result: Result) -> list[str]:
     model, several = result.subject.model, len(result.outputs) > 1
     return [f"{model}.{r_label(output)}" if several else model for output in result.outputs]
 
 
 def _contributions(result: Attribution, i: int, k: int) -> pd.DataFrame:
-    names, values = _names(result.features), list(map(value_text, result.values([i])[0]))
+    names, values = _names(result.features), list(map(_text, result.values([i])[0]))
     columns = {
         "variable": [f"{name} = {value}" for name, value in zip(names, values, strict=True)],
         "contribution": result.phi[i, :, k],
@@ -149,9 +158,12 @@ def _break_down(result: Attribution, i: int) -> Parts:
 
 
 def _profiles(result: Profiles) -> Parts:
-    """Each line is a whole row, with one feature set to a grid value."""
+    """Each line is a row with one feature set to a grid value.
+
+    Only features with a profile are kept, since DALEX would give the others empty panels.
+    """
     rows, labels = result.rows.reset_index(drop=True), _labels(result)
-    schema, names = result.table.schema, _names(result.table.schema.names)
+    schema, names = result.table.schema, _names(result.features)
     blocks = []
     for feature, grid in zip(result.features, result.grids, strict=True):
         j = schema.position(feature)
@@ -163,12 +175,12 @@ def _profiles(result: Profiles) -> Parts:
 
     def lines(values: Any, extra: Mapping[str, Any]) -> Parts:
         table = Table(schema, np.tile(values, (len(labels), 1)), pd.RangeIndex(0))
-        columns = [_column(table, j) for j in range(len(names))]
+        columns = [_column(table, schema.position(name)) for name in result.features]
         columns += [column_part(name, pd.Series(cells)) for name, cells in extra.items()]
         return {"names": np.array([*names, *extra], dtype=object), "columns": columns}
 
     curves = np.vstack([curve.reshape(-1, len(labels)) for curve in result.by_feature()])
-    varied = np.repeat(_names(result.features), len(rows) * np.array(sizes))
+    varied = np.repeat(names, len(rows) * np.array(sizes))
     on_curves = {
         "_yhat_": curves.T.ravel(),
         "_vname_": np.tile(varied, len(labels)),
@@ -188,9 +200,11 @@ def _profiles(result: Profiles) -> Parts:
 
 
 def _column(table: Table, j: int) -> Parts:
-    """Labels as factors, which DALEX's plots of categories need."""
+    """Labels and booleans as factors, which DALEX's plots of categories need."""
     column = recipe(table.schema.columns[j])
-    kind = "factor" if column["kind"] == "character" else column["kind"]
+    if column["kind"] == "logical":
+        column = {**column, "levels": np.array(["FALSE", "TRUE"], dtype=object)}
+    kind = "factor" if column["kind"] in ("character", "logical") else column["kind"]
     return {**column, "kind": kind, "values": table.values[:, j]}
 
 
@@ -212,11 +226,11 @@ def _effects(result: Effects, variable_type: str | None) -> Parts:
     frame = frame[[kind_of[name] == (variable_type or kinds[0]) for name in frame.feature]]
     label = pd.Series([labels[output] for output in frame.output], frame.index)
     if "group" in frame:
-        label += "_" + frame.group.map(value_text)
+        label += "_" + frame.group.map(_text)
     if (variable_type or kinds[0]) == "numerical":
         x = pd.to_numeric(frame.value).astype(float)
     else:
-        texts = frame.value.map(value_text)
+        texts = frame.value.map(_text)
         x = pd.Categorical(texts, texts.unique())
     columns = {
         "_vname_": [names[name] for name in frame.feature],

@@ -1,5 +1,9 @@
 """What can go wrong on the way to R."""
 
+import itertools
+import sys
+import traceback
+
 
 class RBridgeError(RuntimeError):
     """The base of the errors below."""
@@ -31,3 +35,11 @@ class CannotCompareError(ValueError):
 
 class RWarning(UserWarning):
     """R code gave a warning."""
+
+
+def users_level() -> int:
+    """The ``stacklevel`` at which the caller's warning names the user's own line."""
+    start = sys._getframe(1)
+    callers = (frame.f_globals.get("__name__", "") for frame, _ in traceback.walk_stack(start))
+    ours = itertools.takewhile(lambda name: name.split(".")[0] in ("xaikit", "r_bridge"), callers)
+    return len(list(ours)) + 1

@@ -24,10 +24,20 @@ from xaikit.overall.permutation import Shuffles
 
 
 def shapley(
-    ex: Explainer, rows: Any, *, sample_size: int = 100, random_state: Any = None
+    ex: Explainer,
+    rows: Any,
+    *,
+    sample_size: int | None = None,
+    budget: int | None = None,
+    random_state: Any = None,
 ) -> Attribution:
-    """``Shapley``: Štrumbelj's estimate. The errors are iml's own, which are too small."""
-    job, size = Job(ex, "iml", "shapley", random_state), check_count("sample_size", sample_size, 2)
+    """``Shapley``: Štrumbelj's estimate. The errors are iml's own, which are too small.
+
+    ``sample_size`` is 100, or the most that fits a ``budget`` of model rows, and at least 2.
+    """
+    job = Job(ex, "iml", "shapley", random_state)
+    n, p = ex.data.values.shape
+    size = job.size("sample_size", sample_size, 100, budget, (n + 1, 2 * p))
     table = job.run.encode(rows)
     request = {"background": ex.data.values, "samples": size, "seed": job.r_seed}
     found = [job.each_output("iml_shapley", row=row[None], **request) for row in table.values]

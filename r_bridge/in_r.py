@@ -10,6 +10,7 @@ from numbers import Real
 from pathlib import Path
 from typing import Any
 
+import matplotlib.pyplot as plt
 import numpy as np
 import pandas as pd
 
@@ -17,7 +18,7 @@ import r_bridge
 import xaikit
 from r_bridge.dalex_objects import dalex_parts
 from r_bridge.models import RModel
-from r_bridge.tables import Parts, r_label, read_column, read_table, table_parts
+from r_bridge.tables import Parts, column_part, r_label, read_column, read_table, table_parts
 from xaikit.core.checks import unknown
 from xaikit.core.explainer import Explainer
 from xaikit.core.result import Result
@@ -41,24 +42,46 @@ class InSession:
         return self.score(_listed(table), scale)
 
 
-def explainer(
-    summary: Parts, score: Callable[[Parts, str], Any], X: Any, y: Any, options: Any
-) -> Explainer:
-    model, options = RModel.of(InSession(score), summary), _from_r(options) or {}
+def model(summary: Parts, score: Callable[[Parts, str], Any]) -> RModel:
+    return RModel.of(InSession(score), summary)
+
+
+def explainer(model: RModel, X: Any, y: Any, options: Any) -> Explainer:
+    options = _from_r(options) or {}
     if X is None:
         return model.explainer(**options)
-    table = read_table(X)
-    return Explainer(model, table, None if y is None else read_column(y).to_numpy(), **options)
+    targets = None if y is None else read_column(y).to_numpy()
+    return Explainer(model, read_table(X), targets, **options)
+
+
+@dataclass(frozen=True)
+class Refit:
+    """An R function of a data frame and its targets, as xaikit's ``fit`` option."""
+
+    fit: Callable[[Parts, Parts], RModel]
+
+    def __call__(self, X: pd.DataFrame, y: Any) -> RModel:
+        # R's classifiers tell labels from numbers by their being a factor.
+        targets = pd.Series(y)
+        if not pd.api.types.is_numeric_dtype(targets):
+            targets = targets.astype("category")
+        return self.fit(_listed(table_parts(X)), _listed(column_part("y", targets)))
+
+
+def public_names(owner: Any) -> list[str]:
+    """Without an owner, those of xaikit and r_bridge."""
+    if owner is None:
+        return [*xaikit.__all__, *r_bridge.__all__]
+    return [name for name in dir(owner) if not name.startswith("_")]
+
+
+def is_function(owner: Any, name: str) -> bool:
+    return callable(_member(owner, name))
 
 
 def run(owner: Any, name: str, arguments: Any, options: Any) -> Parts:
-    """Call or read ``owner.name``; without an owner, a public name of xaikit or r_bridge."""
-    if owner is None:
-        public = {name: module for module in (r_bridge, xaikit) for name in module.__all__}
-        if name not in public:
-            raise unknown("function", name, sorted(public))
-        owner = public[name]
-    found, options = getattr(owner, name), _from_r(options) or {}
+    """Call or read ``owner.name``."""
+    found, options = _member(owner, name), _from_r(options) or {}
     if "n_jobs" in options:  # R is not safe to call from another thread, either
         raise ValueError("n_jobs cannot be used from R, which predicts in one thread.")
     if isinstance(options.get("grid"), Mapping):  # R has no vector of one value
@@ -67,8 +90,22 @@ def run(owner: Any, name: str, arguments: Any, options: Any) -> Parts:
     return _for_r(found(*_from_r(arguments), **options) if callable(found) else found)
 
 
+def save_plot(result: Any, path: str, *arguments: Any, **options: Any) -> None:
+    figure = np.ravel(result.plot(*arguments, **options))[0].figure
+    figure.savefig(path, dpi=150)
+    plt.close(figure)
+
+
 def for_dalex(result: Result, options: Any) -> Any:
     return _listed(dalex_parts(result, **(_from_r(options) or {})))
+
+
+def _member(owner: Any, name: str) -> Any:
+    if name not in public_names(owner):
+        raise unknown("name", name, public_names(owner))
+    if owner is None:
+        owner = xaikit if name in xaikit.__all__ else r_bridge
+    return getattr(owner, name)
 
 
 def _from_r(value: Any) -> Any:
@@ -76,7 +113,8 @@ def _from_r(value: Any) -> Any:
         if "xaikit_table" in value:
             return read_table(value["xaikit_table"])
         if "xaikit_column" in value:
-            return read_column(value["xaikit_column"]).tolist()
+            cells = read_column(value["xaikit_column"]).tolist()
+            return cells[0] if len(cells) == 1 else cells
         return {key: _from_r(item) for key, item in value.items()}
     if isinstance(value, list):
         return [_from_r(item) for item in value]

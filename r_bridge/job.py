@@ -7,11 +7,11 @@ from typing import Any
 
 import numpy as np
 
-from r_bridge.errors import CannotCompareError, RWarning
+from r_bridge.errors import CannotCompareError, RWarning, users_level
 from r_bridge.python_model import model_for_r
 from r_bridge.report import with_r_versions
 from r_bridge.session import call
-from xaikit.core.checks import Array, listing
+from xaikit.core.checks import Array, check_count, listing
 from xaikit.core.evaluator import Evaluator
 from xaikit.core.explainer import Explainer
 from xaikit.core.randomness import resolve_seed
@@ -52,6 +52,15 @@ class Job:
     def each_output(self, function: str, **arguments: Any) -> list[Any]:
         return [self.call(function, k, **arguments) for k in range(len(self.run.ex.outputs))]
 
+    def size(self, name: str, given: Any, default: int, budget: Any, cost: tuple[int, int]) -> int:
+        """R's number of draws. ``cost`` is the model rows that it takes once, and for each draw."""
+        if budget is None:
+            return check_count(name, default if given is None else given, 2)
+        if given is not None:
+            raise ValueError(f"Pass {name} or budget, not both.")
+        per_output = check_count("budget", budget) // len(self.run.ex.outputs)
+        return max(2, (per_output - cost[0]) // cost[1])
+
     def columns(self, features: Any) -> Array:
         """The features' positions. By default those that vary, since R stops at the others."""
         at = self.run.schema.positions(features)
@@ -72,7 +81,7 @@ class Job:
         )
         if features is not None or gaps.all():
             raise CannotCompareError(f"{problem} Use xk.accumulated_effects.")
-        warnings.warn(f"{problem} They are left out.", RWarning, stacklevel=3)
+        warnings.warn(f"{problem} They are left out.", RWarning, stacklevel=users_level())
         return at[~gaps]
 
     def fields(self, quantity: str, **arguments: Any) -> dict[str, Any]:

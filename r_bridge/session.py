@@ -14,7 +14,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-from r_bridge.errors import RError, RPackageError, RWarning, WorkerDiedError
+from r_bridge.errors import RError, RPackageError, RWarning, WorkerDiedError, users_level
 from r_bridge.installation import find
 from r_bridge.wire import pack, unpack
 
@@ -134,7 +134,7 @@ def call(function: str, /, **arguments: Any) -> Any:
     if failure is not None:
         raise failure
     for message in outcome["warnings"]:
-        warnings.warn(f"R: {message}", RWarning, stacklevel=2)
+        warnings.warn(f"R: {message}", RWarning, stacklevel=users_level())
     for package in outcome["package"][:1]:
         raise RPackageError(f"R lacks the package {package!r}. {worker.installation.add(package)}")
     if outcome["error"]:

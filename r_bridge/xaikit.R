@@ -10,69 +10,112 @@ local({
     sys.source(file.path(dirname(python$r_script()), "R", file), environment())
   }
 
+  # A Python object stays behind a handle, so that tables reach its methods with their types.
+  # NULL stands for the public names of xaikit and r_bridge.
+  handle <- function(object, ...) structure(list(.object = object, ...), class = "xaikit_object")
+
+  # R keeps a data frame's attributes when its rows change, so the result is kept with its table.
+  result_behind <- function(table) {
+    kept <- attr(table, "xaikit")
+    if (!is.null(kept) && identical(as.list(table)[names(kept$columns)], kept$columns)) kept$result
+  }
+
   to_python <- function(value) {
-    if (!is.null(attr(value, "xaikit"))) {
-      attr(value, "xaikit")
+    if (inherits(value, "xaikit_object")) {
+      .subset2(value, ".object")
     } else if (is.data.frame(value) || (is.matrix(value) && !is.null(colnames(value)))) {
-      list(xaikit_table = write_table(value))
+      result_behind(value) %or% list(xaikit_table = write_table(value))
+    } else if (is.list(value) && is.object(value)) {
+      refuse("xaikit cannot take an R object of class ", quoted(class(value)), " here. ",
+             "Pass a model to xk$explainer(model, data) first.")
     } else if (is.list(value)) {
       lapply(value, to_python)
-    } else if (is.atomic(value) && length(value) > 1 && is.null(dim(value))) {
+    } else if (is.atomic(value) && is.null(dim(value)) && (length(value) > 1 || is.object(value))) {
       list(xaikit_column = write_column(value, "argument"))
     } else {
-      if (is.factor(value)) as.character(value) else value
+      value
     }
   }
 
-  run <- function(owner, name, arguments) {
+  from_python <- function(found) {
+    if (is.null(found$table)) {
+      return(if (reticulate::is_py_object(found$value)) handle(found$value) else found$value)
+    }
+    table <- read_table(found$table)
+    if (is.null(found$value)) return(table)
+    structure(table, xaikit = list2env(list(result = found$value, columns = as.list(table))))
+  }
+
+  run <- function(owner, name, arguments = list()) {
     named <- nzchar(names(arguments) %or% character(length(arguments)))
-    arguments <- lapply(arguments, to_python)
-    found <- python$run(owner, name, unname(arguments[!named]), arguments[named])
-    if (is.null(found$table)) return(as_handle(found$value))
-    structure(read_table(found$table), xaikit = found$value)
+    options <- lapply(arguments[named], to_python)
+    if (is.function(options[["fit"]])) options$fit <- refitter(options$fit)
+    from_python(python$run(owner, name, unname(lapply(arguments[!named], to_python)), options))
   }
 
-  # A Python module, such as `xk$datasets`, offers its functions in the same way.
-  as_handle <- function(value) {
-    if (inherits(value, "python.builtin.module")) handle(value) else value
-  }
-
-  handle <- function(module, ...) structure(list(.module = module, ...), class = "xaikit_module")
-
-  explainer <- function(model, data = NULL, y = NULL, predict = NULL, ...) {
-    if (!is.null(data)) data <- as.data.frame(data)
-    spec <- describe_model(model, data, predict, y)
-    python$explainer(
-      summarise_model(spec),
-      function(table, scale) score(spec, table, scale),
-      if (!is.null(data)) write_table(data[intersect(spec$features %or% names(data), names(data))]),
-      if (!is.null(y)) write_column(y, "y"),
-      to_python(list(...))
+  as_result <- function(table) {
+    result_behind(table) %or% refuse(
+      "This is not a data frame as xaikit returned it. Use it unchanged, or explain fewer rows, ",
+      "features or outputs."
     )
   }
 
-  part <- function(result, name, ...) run(to_python(result), name, list(...))
+  python_model <- function(spec) {
+    python$model(summarise_model(spec), function(table, scale) score(spec, table, scale))
+  }
+
+  # `fit` is a function of a data frame and its targets, for the methods that fit the model again.
+  refitter <- function(fit) {
+    force(fit)
+    python$Refit(function(X, y) {
+      X <- read_table(X)
+      y <- read_column(y)
+      python_model(describe_model(fit(X, y), X, y = y))
+    })
+  }
+
+  explainer <- function(model, data = NULL, y = NULL, predict = NULL, ...) {
+    if (!is.null(data)) data <- as.data.frame(data)
+    target <- if (is.character(y) && length(y) == 1) y
+    if (length(target)) y <- data[[target]] %or% refuse("data has no column '", target, "' for y.")
+    spec <- describe_model(model, data, predict, y, target)
+    if (is.null(data) && is.null(spec$X)) refuse("Pass the data too: xk$explainer(model, data).")
+    used <- intersect(spec$features %or% names(data), names(data))
+    handle(python$explainer(
+      python_model(spec),
+      if (!is.null(data)) write_table(data[used]),
+      if (!is.null(y)) write_column(y, "y"),
+      to_python(list(...))
+    ))
+  }
+
+  part <- function(result, name, ...) run(as_result(result), name, list(...))
 
   save_plot <- function(result, file, ...) {
-    drawn <- part(result, "plot", ...)
-    drawn$figure$savefig(path.expand(file), dpi = 150)
-    reticulate::import("matplotlib.pyplot")$close(drawn$figure)
+    run(python, "save_plot", list(as_result(result), path.expand(file), ...))
     invisible(file)
   }
 
   as_dalex <- function(result, ...) {
-    dalex_object(python$for_dalex(to_python(result), to_python(list(...))))
+    dalex_object(python$for_dalex(as_result(result), to_python(list(...))))
   }
 
   save_rds <- function(result, path, ...) saveRDS(as_dalex(result, ...), path)
 
-  registerS3method("$", "xaikit_module", function(x, name) {
-    own <- .subset2(x, name)
-    if (!is.null(own)) return(own)
-    module <- .subset2(x, ".module")
-    if (is.null(module) && name %in% c("datasets", "dalex", "iml")) return(run(NULL, name, list()))
-    function(...) run(module, name, list(...))
-  }, baseenv())
+  method <- function(generic, body) registerS3method(generic, "xaikit_object", body, topenv())
+  method("$", function(x, name) {
+    object <- .subset2(x, ".object")
+    .subset2(x, name) %or%
+      if (python$is_function(object, name)) function(...) run(object, name, list(...)) else run(object, name)
+  })
+  method(".DollarNames", function(x, pattern = "") {
+    known <- c(names(x)[-1], python$public_names(.subset2(x, ".object")))
+    grep(pattern, sort(unique(known)), value = TRUE)
+  })
+  method("print", function(x, ...) {
+    print(.subset2(x, ".object") %or% noquote("xaikit. Start with xk$explainer(model, data, y)."))
+    invisible(x)
+  })
 
   handle(
     NULL,

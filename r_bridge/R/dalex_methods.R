@@ -1,39 +1,8 @@
-# DALEX's methods with its own defaults, for dalex.py. Positions come back counted from zero.
+# DALEX's methods with its own defaults, for dalex.py; its attributions are in shapley.R.
+# Positions come back counted from zero.
 
 dalex_own_explainer <- function(model, data, y = NULL) {
   dalex_explainer(model, data, y, logicals = FALSE)
-}
-
-feature_positions <- function(names) as.integer(substring(names, 2)) - 1L
-
-dalex_own_shap <- function(model, data, row, B, seed) {
-  explainer <- dalex_own_explainer(model, data)
-  set.seed(seed)
-  found <- DALEX::predict_parts(explainer, as_frame(row, model$layout, FALSE), type = "shap", B = B)
-  feature <- feature_positions(found$variable_name)
-  by_feature <- function(lines, summary) {
-    as.double(tapply(found$contribution[lines], feature[lines], summary))
-  }
-  list(
-    values = by_feature(found$B == 0, identity),
-    stderr = by_feature(found$B > 0, stats::sd) / sqrt(B),
-    base = attr(found, "intercept"),
-    orders = matrix(feature[found$B > 0], B, byrow = TRUE)
-  )
-}
-
-# For each output: the base, and each step's features and contribution.
-dalex_own_break_down <- function(model, data, row, type) {
-  explainer <- dalex_own_explainer(model, data)
-  found <- DALEX::predict_parts(explainer, as_frame(row, model$layout, FALSE), type = type)
-  unname(lapply(split(found, match(found$label, found$label)), function(lines) {
-    steps <- lines[-c(1, nrow(lines)), ]
-    list(
-      base = lines$contribution[1],
-      steps = unname(lapply(strsplit(steps$variable_name, ":"), feature_positions)),
-      values = as.double(steps$contribution)
-    )
-  }))
 }
 
 dalex_own_profiles <- function(model, data, rows, features) {

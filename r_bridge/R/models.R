@@ -12,6 +12,7 @@ MODEL_KINDS <- c(
 # `predict` is NULL or a function of the model and a data frame. `data` is what it was fitted on,
 # with the targets in `y` or in its column `target` if no formula names them.
 describe_model <- function(model, data = NULL, predict = NULL, y = NULL, target = NULL) {
+  if (is.function(model) && is.null(predict)) predict <- call_model
   kind <- if (is.null(predict)) unname(MODEL_KINDS[class(model)[1]]) else "custom"
   if (is.na(kind)) refuse(no_way_to_predict(model))
   package <- intersect(kind, c("rpart", "ranger", "randomForest", "DALEX", "iml"))
@@ -40,6 +41,8 @@ describe_model <- function(model, data = NULL, predict = NULL, y = NULL, target 
   }
   c(spec, list(features = features_of(model, data)), own_outputs(kind, model))
 }
+
+call_model <- local(function(model, newdata) model(newdata), baseenv()) # saved without the bridge
 
 no_way_to_predict <- function(model) {
   what <- paste0("This is an R object of class ", quoted(class(model)))

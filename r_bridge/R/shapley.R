@@ -34,25 +34,38 @@ exact_shapley <- function(model, background, row, algorithm) {
   c(found$baseline, as.double(found$S))
 }
 
+dalex_parts <- function(model, background, row, ...) {
+  explainer <- dalex_explainer(model, background, logicals = FALSE)
+  DALEX::predict_parts(explainer, as_frame(row, model$layout, FALSE), ...)
+}
+
+feature_positions <- function(names) as.integer(substring(names, 2)) - 1L
+
 # DALEX's mean over random orders. The lines of each round list the features in their order.
 dalex_shap <- function(model, background, row, n_orders, seed) {
-  explainer <- dalex_explainer(model, background, logicals = FALSE)
   set.seed(seed)
-  found <- DALEX::predict_parts(explainer, as_frame(row, model$layout, FALSE), type = "shap", B = n_orders)
-  position <- match(as.character(found$variable_name), column_names(seq_len(ncol(row))))
-  mean <- found$B == 0
+  found <- dalex_parts(model, background, row, type = "shap", B = n_orders)
+  feature <- feature_positions(found$variable_name)
+  by_feature <- function(lines, summary) {
+    as.double(tapply(found$contribution[lines], feature[lines], summary))
+  }
   list(
-    values = found$contribution[mean][order(position[mean])],
-    orders = matrix(position[!mean] - 1L, nrow = n_orders, byrow = TRUE)
+    values = by_feature(found$B == 0, identity),
+    stderr = by_feature(found$B > 0, stats::sd) / sqrt(n_orders),
+    base = attr(found, "intercept"),
+    orders = matrix(feature[found$B > 0], n_orders, byrow = TRUE)
   )
 }
 
-# For each column, the step at which DALEX takes it, and that step's contribution.
+# For each output: the base, and each step's features and contribution.
 dalex_break_down <- function(model, background, row, type) {
-  explainer <- dalex_explainer(model, background, logicals = FALSE)
-  found <- DALEX::predict_parts(explainer, as_frame(row, model$layout, FALSE), type = type)
-  inner <- seq_len(nrow(found))[-c(1, nrow(found))]
-  members <- strsplit(as.character(found$variable_name[inner]), ":", fixed = TRUE)
-  step <- rep(seq_along(members), lengths(members))[match(column_names(seq_len(ncol(row))), unlist(members))]
-  list(base = found$contribution[1], steps = step - 1L, contributions = found$contribution[inner])
+  found <- dalex_parts(model, background, row, type = type)
+  unname(lapply(split(found, match(found$label, found$label)), function(lines) {
+    steps <- lines[-c(1, nrow(lines)), ]
+    list(
+      base = lines$contribution[1],
+      steps = unname(lapply(strsplit(steps$variable_name, ":"), feature_positions)),
+      values = as.double(steps$contribution)
+    )
+  }))
 }

@@ -18,11 +18,12 @@ def _compare(line: str, kind: str, n_features: int, case: Case, output: int) -> 
         if kind != "break_down" and len(part.columns) < 2:
             yield Pair(line, skipped="one feature forms no pair")
             continue
-        found = call("dalex_break_down", **part.for_r, type=kind)
+        (found,) = call("dalex_break_down", **part.for_r, type=kind)
         ours = break_down(
             case.ex, part.row, background=part.background, interactions=kind != "break_down"
         )
-        theirs = np.atleast_1d(found["contributions"])[np.atleast_1d(found["steps"])]
+        steps = zip(found["steps"], found["values"], strict=True)
+        theirs = [value for _, value in sorted((j, value) for step, value in steps for j in step)]
         yield Pair(
             line,
             np.append(ours.base_values[0, output], _by_column(ours, part, output)),

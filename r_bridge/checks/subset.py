@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import copy
 from collections.abc import Hashable
 from dataclasses import dataclass
 from typing import Any
@@ -44,11 +43,8 @@ class Subset:
         notes += ["without the sample weights"] * (whole.sample_weight is not None)
         values[:, held] = values[0, held]
 
-        ex = copy.copy(whole)
+        ex = case.explainer_on(at)
         ex.data = Table(whole.schema, values, whole.data.labels[at])
-        ex.y, ex.sample_weight = None if whole.y is None else whole.y.iloc[at], None
-        for cached in ("predictions", "fingerprint"):
-            vars(ex).pop(cached, None)
         return cls(ex, columns, model_for_r(case.run, output, columns, values[0]), "; ".join(notes))
 
     @property

@@ -1,5 +1,8 @@
 """Explainers that several of these test files share."""
 
+import shutil
+import subprocess
+import sys
 from functools import cache
 
 import numpy as np
@@ -8,6 +11,7 @@ from sklearn.ensemble import HistGradientBoostingClassifier, HistGradientBoostin
 
 import r_bridge
 import xaikit as xk
+from r_bridge import installation
 from r_bridge.session import call
 from tests.support import mixed_data, mixed_model
 
@@ -15,6 +19,21 @@ from tests.support import mixed_data, mixed_model
 def run_r(code, **arguments):
     """Call the R function whose source is `code`."""
     return call("run_function", code=code, arguments=arguments)
+
+
+def rscript(code, folder):
+    """Run `code` in a new R session in `folder`, where reticulate finds this Python."""
+    (folder / "script.R").write_text(code, encoding="utf-8")
+    environment = installation.find().environment | {"RETICULATE_PYTHON": sys.executable}
+    done = subprocess.run(
+        [shutil.which("Rscript", path=environment["PATH"]), "--vanilla", "script.R"],
+        cwd=folder,
+        env=environment | {"LC_ALL": "C.UTF-8"},
+        capture_output=True,
+        text=True,
+        timeout=600,
+    )
+    assert done.returncode == 0, done.stderr
 
 
 def with_gaps(X):

@@ -42,7 +42,7 @@ NUMBERS = """function(path, source) {
     else if (is("htest")) found$statistic
     else if (is("model_profile")) found$agr_profiles$`_yhat_`
     else if (is("model_parts")) with(found, dropout_loss[!permutation & !startsWith(variable, "_")])
-    else unlist(found$results[intersect(c("phi", ".value", "importance", ".interaction", "beta"), names(found$results))])
+    else unlist(as.list(found$results)[intersect(c("phi", ".value", "importance", ".interaction", "beta"), names(found$results))])
   )
 }"""
 

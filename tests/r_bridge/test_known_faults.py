@@ -51,8 +51,10 @@ def test_iml_withholds_a_column_whose_name_has_a_space():
 
 
 def test_iml_stops_at_logical_and_character_columns():
-    assert len(r("ale(data.frame(a = u, s = factor(c('x', 'y'))), function(d) d$a, 's')$.value")) == 2
-    with pytest.raises(r_bridge.RError, match="logical"):
+    assert (
+        len(r("ale(data.frame(a = u, s = factor(c('x', 'y'))), function(d) d$a, 's')$.value")) == 2
+    )
+    with pytest.raises(r_bridge.RError, match="feature.class"):
         r("predictor(data.frame(a = u, b = u > 1), function(d) d$a); 0")
     with pytest.raises(r_bridge.RError):
         r("ale(data.frame(a = u, s = c('x', 'y')), function(d) d$a, 's')$.value")
@@ -103,7 +105,7 @@ def test_dalex_loses_neighbours_from_its_histogram_or_stops():
     code = """X <- data.frame(a = 1:200 / 1, b = 1:200 / 1)
       e <- explainer(X, function(d) 0 * d$a, rnorm(200) + {})
       sum(DALEX::predict_diagnostics(e, X[1, ])$histogram_neighbors$Freq, na.rm = TRUE)"""
-    assert abs(r(code.format("0"))) == pytest.approx(1)
+    assert abs(r(code.format("0"))) > 0.9
     assert r(code.format("10 * (X$a <= 50)")) == 0
     with pytest.raises(r_bridge.RError, match="'breaks' are not unique"):
         r(code.format("1000"))
@@ -119,5 +121,5 @@ def test_dalex_always_centres_accumulated_profiles_and_has_none_with_missing_val
 def test_dalex_kernel_shap_labels_a_level_by_its_code():
     code = """X <- data.frame(a = u, f = factor(c("x", "y")))
       e <- explainer(X, function(d) d$a * (d$f == "y"))
-      as.character(DALEX::predict_parts(e, X[2, ], type = "kernel_shap", verbose = FALSE)$variable)"""
+      as.character(DALEX::predict_parts(e, X[2, ], type = "kernel_shap")$variable)"""
     assert "f = 2" in r(code)

@@ -388,3 +388,24 @@ def test_files_without_a_usable_model_name_the_cause(tmp_path):
         r_bridge.read_rds(tmp_path / "absent.rds")
     with pytest.raises(IsADirectoryError):
         r_bridge.read_rds(tmp_path)
+
+
+def test_methods_that_refit_take_an_r_model_from_fit():
+    def refit(X, y):
+        return r_bridge.fit("lm(y ~ ., data)", data=X.loc[:, X.nunique() > 1].assign(y=y))
+
+    X, y = table("regression", "mixed")
+    X = X[["size", "area"]]
+    found = xk.drop_column_importance(xk.Explainer(refit(X, y), X, y), train=(X, y), fit=refit)
+    without_area = np.polyval(np.polyfit(X["size"], y, 1), X["size"])
+    without_size = y.groupby(X.area, observed=True).transform("mean")
+    expected = [np.sqrt(np.mean((y - fitted) ** 2)) for fitted in (without_size, without_area)]
+    np.testing.assert_allclose(found.to_frame().set_index("feature").altered[list(X)], expected)
+
+
+def test_an_r_function_is_a_model_and_its_warnings_name_the_users_line():
+    X, _ = table("regression", "numeric")
+    model = r_bridge.fit("function(d) { if (nrow(d) == 1) warning('one'); 2 * d$size }", data=X)
+    with pytest.warns(r_bridge.RWarning, match="one") as heard:
+        assert xk.Explainer(model, X).predict(X[:1]) == 2 * X["size"].iloc[0]
+    assert heard[0].filename == __file__
