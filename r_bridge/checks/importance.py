@@ -40,20 +40,28 @@ def _dalex(case: Case, output: int) -> Iterator[Pair]:
     part = Subset.of(case, output, N_ROWS, N_COLUMNS)
     line, y = "permutation_importance sampled", part.targets(output, "permutation_importance")
     size = min(N_DRAWN, len(y))
+
+    def in_dalex(by_auc: bool) -> tuple[Array, Shuffles]:
+        request = {"y": y, "by_auc": by_auc, "repeats": REPEATS, "size": size}
+        found = call(
+            "dalex_importance", model=part.model, data=part.data, **request, seed=case.seed % 2**31
+        )
+        positions = found["positions"].reshape(REPEATS, -1, size)
+        return found["losses"], Shuffles(positions[:, 0], positions[:, 2:])
+
     # Every draw must hold both classes, and the order of the scores must not hang on rounding.
     by_auc = case.ex.task == "classification" and min(y.sum(), (1 - y).sum()) > len(y) - size
-    by_auc = bool(by_auc and case.ex.precision < 1e-12 and _clearly_ranked(part, output))
+    by_auc = bool(by_auc and case.ex.precision < 1e-12)
+    if by_auc:
+        theirs, draws = in_dalex(True)
+        by_auc = all(map(_clearly_ranked, _shuffled_scores(part, output, draws)))
     if has_margin(part.ex) and not by_auc:
         raise CannotCompareError("a margin has only its AUC, which rounding decides on these rows")
-    request = {"y": y, "by_auc": by_auc, "repeats": REPEATS, "size": size}
-    found = call(
-        "dalex_importance", model=part.model, data=part.data, **request, seed=case.seed % 2**31
-    )
-    positions = found["positions"].reshape(REPEATS, -1, size)
-    draws = Shuffles(positions[:, 0], positions[:, 2:])
+    if not by_auc:
+        theirs, draws = in_dalex(False)
     ours = _losses(part, output, "one_minus_auc" if by_auc else "rmse", draws).mean(axis=1)
     note = part.noting(f"{'1 − AUC' if by_auc else 'RMSE'} on DALEX's {REPEATS} draws")
-    yield Pair(line, ours, found["losses"], note, 1e-9 if by_auc else None)
+    yield Pair(line, ours, theirs, note, 1e-9 if by_auc else None)
 
 
 def _losses(part: Subset, output: int, loss: str, draws: Shuffles) -> Array:
@@ -62,9 +70,22 @@ def _losses(part: Subset, output: int, loss: str, draws: Shuffles) -> Array:
     return np.vstack([found.full[None, :, output], found.altered[..., output]])
 
 
-def _clearly_ranked(part: Subset, output: int) -> bool:
+def _shuffled_scores(part: Subset, output: int, draws: Shuffles) -> Iterator[Array]:
+    """The model's own scores for each table that DALEX ranks."""
+    ex = part.ex
+    for rows, donors in zip(draws.rows, draws.donors, strict=True):
+        yield ex.predictions[rows, output]
+        tables = np.tile(ex.data.values[rows], (len(donors), 1, 1))
+        for table, j, own in zip(tables, part.columns, donors, strict=True):
+            table[:, j] = ex.data.values[own, j]
+        yield from ex.predict_encoded(ex.schema, np.concatenate(tables))[:, output].reshape(
+            -1, len(rows)
+        )
+
+
+def _clearly_ranked(scores: Array) -> bool:
     """DALEX counts scores as tied if they agree to 15 digits."""
-    scores = np.unique(part.ex.predictions[:, output])
+    scores = np.unique(scores)
     return bool((np.diff(scores) > 1e-12 * np.abs(scores[1:])).all())
 
 
@@ -77,7 +98,7 @@ def _performance(case: Case, output: int) -> Iterator[Pair]:
     notes = []
     if is_multiclass(ex) or has_margin(ex):  # DALEX would call a row positive at 0.5
         theirs, notes = {"auc": theirs["auc"]}, ["the AUC alone"]
-    if "auc" in theirs and not _clearly_ranked(part, output):
+    if "auc" in theirs and not _clearly_ranked(ex.predictions[:, output]):
         del theirs["auc"]
         notes = ["without the AUC, since some scores differ only by rounding"]
     # With no row rightly called positive, DALEX's F1 is 0 / 0.

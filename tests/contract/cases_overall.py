@@ -46,7 +46,7 @@ def confused(ex, **options):
     y = np.where(ex.y.iloc[:, 0] > ex.y.iloc[:, 0].median(), "prediction", "small")
     X = ex.schema.decode(ex.data.values)
     classifier = xk.Explainer(
-        lambda d: expit(np.asarray(ex.model(d), float) - 2),
+        lambda d: expit(np.asarray(ex.predict(d), float) - 2),
         X,
         y,
         classes=["small", "prediction"],

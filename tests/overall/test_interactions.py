@@ -69,3 +69,12 @@ def test_bad_requests_name_their_cause():
         xk.interaction_strength(explainer(), features="size", pairs=True)
     with pytest.raises(ValueError, match="Lower max_rows"):
         xk.interaction_strength(xk.Explainer(lambda d: d.u, uniform(20_000)), max_rows=None)
+
+
+@pytest.mark.parametrize("options", [{}, {"pairs": True}, {"draws": [1, 4, 9]}])
+def test_batches_of_any_size_give_the_same_numbers(monkeypatch, options):
+    ex, options = explainer(30), options | {"max_rows": 20, "random_state": 0}
+    whole = xk.interaction_strength(ex, **options)
+    monkeypatch.setattr("xaikit.overall.interactions.CHUNK_CELLS", 150)
+    parts = xk.interaction_strength(ex, **options)
+    assert_allclose([parts.estimates, parts.errors], [whole.estimates, whole.errors], atol=1e-9)

@@ -39,6 +39,7 @@ CALLS = {
     "groups": partial(xk.permutation_importance, groups=[["size", "area"]], repeats=2),
     "uniform": partial(xk.permutation_importance, method="uniform", repeats=2, max_rows=200),
     "h": partial(xk.interaction_strength, max_rows=40),
+    "h at draws": partial(xk.interaction_strength, draws=[3, 5, 5, 80]),
     "h pairs": partial(xk.interaction_strength, pairs="size", max_rows=30),
 }
 
@@ -99,3 +100,14 @@ def test_a_linear_pipeline_transforms_each_value_once(method):
 def test_a_grid_value_that_the_model_refuses_is_still_refused():
     with pytest.raises(ValueError, match="unknown categories"):
         xk.partial_dependence(explainers("votes")[0], grid={"area": ["south"] * 10})
+
+
+def test_pairs_tell_none_from_nan_as_the_model_does():
+    kind = pd.Series(["a", None, np.nan] * 20, dtype=object)
+    X = pd.DataFrame({"kind": kind, "u": np.arange(60.0)})
+    steps = make_column_transformer((OneHotEncoder(), ["kind"]), remainder="passthrough")
+    model = make_pipeline(steps, XGBRegressor(n_estimators=4)).fit(X, X.u * ([0, 1, 3] * 20))
+    ex, plain = xk.Explainer(model, X), xk.Explainer(lambda d: model.predict(d), X)
+    fast, plain = (xk.interaction_strength(e, pairs=True) for e in (ex, plain))
+    assert fast.provenance.route == "trees"
+    assert_same(fast, plain, 1e-4)

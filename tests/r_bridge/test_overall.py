@@ -49,13 +49,25 @@ def test_a_classifier_with_missing_values():
     assert_all_pass(check(python_explainer("binary", "missing")))
 
 
+@pytest.mark.parametrize(("gap", "loss"), [(0.01, "1 − AUC"), (2e-16, "RMSE")])
+def test_classes_are_judged_by_auc_unless_shuffled_scores_part_only_by_rounding(gap, loss):
+    X = mixed_data(40)[["share"]].assign(twin=lambda d: d.share)
+
+    def model(d):
+        return np.where(d.share > 0.5, 0.7, 0.3) + gap * np.sign(d.share - d.twin)
+
+    agreement = check(xk.Explainer(model, X, np.arange(40) % 2), "permutation_importance")
+    assert_all_pass(agreement)
+    assert loss in agreement.to_frame().note[1]
+
+
 def test_each_of_three_classes():
     agreement = check(python_explainer("multi-class", "numeric"), METHODS[2:4])
     assert_all_pass(agreement)
     assert set(agreement.to_frame().output) == {"a", "b", "c"}
 
 
-def test_an_r_model_on_more_rows_than_dalex_draws():
+def test_an_r_model():
     ex = r_explainer("lm(y ~ size * share + rooms, data)", "regression", "numeric")
     assert_all_pass(check(ex, "partial_dependence"))
 

@@ -19,6 +19,7 @@ from xaikit.overall.sampling import CHUNK_CELLS
 from xaikit.overall.terms import Term
 from xaikit.trees.evaluator import trees_for
 from xaikit.trees.model import ROUTE, TreeModel
+from xaikit.trees.profiles import profile_margins
 
 #: Predictions that one call of :meth:`Alterer.swapped` should return at most (64 MB).
 SWAP_CELLS = 2**23
@@ -169,6 +170,24 @@ def _tree_curves(run: Alterer, trees: TreeModel, rows: Array, grids: Mapping[Ter
     if all(len(term) == 1 for term in grids):  # then one walk serves them all
         singles = {j: grid[:, 0] for (j,), grid in grids.items()}
         return trees.profiles(run.schema, rows, singles, run.workers)
-    return np.hstack(
-        [trees.joint_profiles(run.schema, rows, *item, run.workers) for item in grids.items()]
-    )
+    # Pairs may share a column, so each takes a walk. The rows and values are transformed once.
+    # Values go by their bits, which tell the kinds of missing value apart.
+    bits = {
+        term: dict(zip(term, grid.view(np.int64).T, strict=True)) for term, grid in grids.items()
+    }
+    tried = {
+        j: np.unique(np.concatenate([own[j] for own in bits.values() if j in own]))
+        for j in {j for term in grids for j in term}
+    }
+    found = trees.grid_features(run.schema, {j: own.view(float) for j, own in tried.items()})
+    features, values = (dict(zip(tried, side, strict=True)) for side in zip(*found, strict=True))
+    walks = []
+    for term, own in bits.items():
+        points = [values[j][tried[j].searchsorted(own[j])] for j in term]
+        walks.append([(np.hstack([features[j] for j in term]), np.hstack(points))])
+    curves = []
+    for part in batches(len(rows), trees.split.batch_size):
+        X = trees.features(run.schema, rows[part])
+        margins = (profile_margins(trees.ensemble, X, walk, run.workers) for walk in walks)
+        curves.append(np.hstack([trees.outputs(margin) for margin in margins]))
+    return np.concatenate(curves)

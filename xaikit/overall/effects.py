@@ -70,7 +70,7 @@ class Effects(Result):
         check_option("kind", kind, KINDS)
         tables = [pd.Series(values).to_frame(name) for name, (values, _) in curves.items()]
         effect = np.vstack([np.reshape(y, (len(x), -1)) for x, y in curves.values()])[None]
-        unknowns = {
+        unknowns: dict[str, Any] = {
             "stderr": np.full(effect.shape, np.nan),
             "counts": np.zeros(effect.shape[:2], int),
         }

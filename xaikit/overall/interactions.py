@@ -6,7 +6,7 @@ J. Friedman and B. Popescu (2008), "Predictive learning via rule ensembles", sec
 from __future__ import annotations
 
 import itertools
-from collections.abc import Hashable
+from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import partial
 from typing import Any
@@ -15,7 +15,7 @@ import numpy as np
 import pandas as pd
 
 from xaikit.core.checks import Array, check_option
-from xaikit.core.evaluator import batches
+from xaikit.core.evaluator import batches, n_workers
 from xaikit.core.explainer import Explainer
 from xaikit.core.randomness import generator, resolve_seed
 from xaikit.core.result import PER_OUTPUT, Result, typed_values
@@ -155,18 +155,28 @@ def interaction_strength(
     points = rows = everything.draw(max_rows, generator(seed))
     if draws is not None:
         points, rows = population(ex, draws), everything
-    data = ex.data.values[points.positions]
-    singles = [(j,) for j in dict.fromkeys(j for term in terms for j in term)]
+    singles: list[Term] = [(j,) for j in dict.fromkeys(j for term in terms for j in term)]
     paired = terms if len(terms[0]) == 2 else []
-    expected = len(rows) * sum(len(_distinct(data, term)[0]) for term in singles + paired)
+    n_values = sum(len(_distinct(run, points.positions, term)[0]) for term in singles + paired)
+    expected = len(rows) * n_values
+    if not paired and points is not rows:
+        expected += len(points) * sum(len(_distinct(run, rows.positions, t)[0]) for t in singles)
     check_size(expected, "Lower max_rows, or name fewer features or pairs.")
     run.choose_route(expected)
 
-    work = partial(_against_the_rest, points, rows)
+    # Terms are predicted together, as many as leave room for a few hundred rows' curves.
+    cells = len(ex.outputs) * max(len(rows), len(points)) * min(len(points), 512)
+
+    def for_each(work: Any, terms: list[Term], model_rows: int | None = None) -> list[Array]:
+        size = max(1, min(CHUNK_CELLS // cells, -(-len(terms) // n_workers(n_jobs))))
+        tasks = [terms[part] for part in batches(len(terms), size)]
+        answers = run.map(partial(work, points, rows), tasks, n_jobs=n_jobs, model_rows=model_rows)
+        return list(itertools.chain.from_iterable(answers))
+
+    work: Any = _against_the_rest
     if paired:
-        alone = run.map(partial(_dependence, points, rows), singles, n_jobs=n_jobs)
-        work = partial(_of_pair, dict(zip(singles, alone, strict=True)), points, rows)
-    found = np.array(list(run.map(work, terms, n_jobs=n_jobs, model_rows=expected)))
+        work = partial(_of_pairs, dict(zip(singles, for_each(_dependences, singles), strict=True)))
+    found = np.array(for_each(work, terms, expected))
     named = recorded_terms(run.schema, terms)
     arguments = {
         "features": None if paired else named,
@@ -185,45 +195,66 @@ def interaction_strength(
     )
 
 
-def _of_pair(
-    alone: dict[Term, Array], points: Sample, rows: Sample, run: Alterer, pair: Term
-) -> Array:
-    joint = _dependence(points, rows, run, pair)
-    return _h(joint, alone[pair[:1]] + alone[pair[1:]], points, run.ex.precision)
+def _of_pairs(
+    alone: dict[Term, Array], points: Sample, rows: Sample, run: Alterer, pairs: list[Term]
+) -> list[Array]:
+    return [
+        _h(joint, alone[pair[:1]] + alone[pair[1:]], points, run.ex.precision)
+        for pair, joint in zip(pairs, _dependences(points, rows, run, pairs), strict=True)
+    ]
 
 
-def _against_the_rest(points: Sample, rows: Sample, run: Alterer, term: Term) -> Array:
+def _against_the_rest(points: Sample, rows: Sample, run: Alterer, terms: list[Term]) -> list[Array]:
     """PD_j holds a point's value of j over the rows; PD_rest gives the point each row's value."""
-    data = run.ex.data.values
-    values, of_row = _distinct(data[rows.positions], term)
-    own_values, of_point = _distinct(data[points.positions], term)
-    # Replicates × values: how often each value occurs.
-    shares = np.array([np.bincount(of_row, w) / w.sum() for w in rows.replicate_weights()])
-    grid = values if points is rows else np.vstack([values, own_values])
-    own = of_point + (0 if points is rows else len(values))
-    totals, rest, predictions = np.zeros(1), [], []
-    for part in _parts(run, len(points), len(grid)):
-        curves = run.curves(data[points.positions[part]], {term: grid})
-        rest.append(np.tensordot(shares, curves[:, : len(values)], (1, 1)))
-        predictions.append(curves[np.arange(len(curves)), own[part]])
+    both, weights = np.append(rows.positions, points.positions), rows.replicate_weights()
+    grids, shares, own = {}, [], []
+    for term in terms:
+        grids[term], which = _distinct(run, both, term)
+        # Replicates × values: how often each value occurs.
+        shares.append(np.array([np.bincount(which[: len(rows)], w) / w.sum() for w in weights]))
+        own.append(which[len(rows) :])
+    rest = np.empty((len(terms), len(weights), len(points), len(run.ex.outputs)))
+    predictions, totals = np.empty_like(rest[:, :1]), np.zeros(1)
+    for part, curves in _curves(run, points, grids):
+        for t, of_term in enumerate(_by_term(curves, grids)):
+            rest[t, :, part] = np.tensordot(shares[t], of_term, (1, 1))
+            predictions[t, 0, part] = of_term[np.arange(len(curves)), own[t][part]]
         if points is rows:  # then one table of predictions serves both
             totals = totals + rows.totals(curves, part)
     if points is rows:
-        alone = (totals / rows.total_weight[:, None, None])[:, of_point]
+        alone = _means_at(totals, rows, grids, own)
     else:
-        alone = _dependence(points, rows, run, term)
-    separate = alone + np.concatenate(rest, axis=1)
-    return _h(np.concatenate(predictions)[None], separate, points, run.ex.precision)
+        alone = _dependences(points, rows, run, terms)
+    return [
+        _h(predictions[t], alone[t] + rest[t], points, run.ex.precision) for t in range(len(terms))
+    ]
 
 
-def _dependence(points: Sample, rows: Sample, run: Alterer, term: Term) -> Array:
-    """Replicates × points × outputs: the partial dependence at each point's own values."""
-    data = run.ex.data.values
-    values, of_point = _distinct(data[points.positions], term)
-    totals = np.zeros(1)
-    for part in _parts(run, len(rows), len(values)):
-        totals = totals + rows.totals(run.curves(data[rows.positions[part]], {term: values}), part)
-    return np.asarray((totals / rows.total_weight[:, None, None])[:, of_point])
+def _dependences(points: Sample, rows: Sample, run: Alterer, terms: list[Term]) -> list[Array]:
+    """For each term, replicates × points × outputs: its PD at each point's own values."""
+    values, own = zip(*(_distinct(run, points.positions, term) for term in terms), strict=True)
+    grids, totals = dict(zip(terms, values, strict=True)), np.zeros(1)
+    for part, curves in _curves(run, rows, grids):
+        totals = totals + rows.totals(curves, part)
+    return _means_at(totals, rows, grids, own)
+
+
+def _curves(run: Alterer, rows: Sample, grids: dict[Term, Array]) -> Iterator[tuple[slice, Array]]:
+    """Parts of the rows, each with its rows × points × outputs over all the grids."""
+    cells = max(sum(map(len, grids.values())) * len(run.ex.outputs), len(run.schema.columns))
+    for part in batches(len(rows), max(1, CHUNK_CELLS // cells)):
+        yield part, run.curves(run.ex.data.values[rows.positions[part]], grids)
+
+
+def _by_term(curves: Array, grids: dict[Term, Array]) -> list[Array]:
+    return np.split(curves, np.cumsum([*map(len, grids.values())])[:-1], axis=1)
+
+
+def _means_at(
+    totals: Array, rows: Sample, grids: dict[Term, Array], places: Sequence[Array]
+) -> list[Array]:
+    means = _by_term(totals / rows.total_weight[:, None, None], grids)
+    return [mean[:, at] for mean, at in zip(means, places, strict=True)]
 
 
 def _h(joint: Array, separate: Array, points: Sample, precision: float) -> Array:
@@ -244,18 +275,12 @@ def _h(joint: Array, separate: Array, points: Sample, precision: float) -> Array
     return np.array([replicates[0], points.stderr(replicates)])
 
 
-def _distinct(rows: Array, term: Term) -> tuple[Array, Array]:
+def _distinct(run: Alterer, positions: Array, term: Term) -> tuple[Array, Array]:
     """The distinct values that rows have in a term's columns, and which of them each row has."""
-    cells = rows[:, term]
+    cells = run.ex.data.values[positions[:, None], term]
     _, first, which = np.unique(as_keys(cells), return_index=True, return_inverse=True)
     order = np.lexsort(cells[first].T[::-1])
     return cells[first[order]], np.argsort(order)[which]
-
-
-def _parts(run: Alterer, n_rows: int, n_values: int) -> list[slice]:
-    return batches(
-        n_rows, max(1, CHUNK_CELLS // max(n_values * len(run.ex.outputs), len(run.schema.columns)))
-    )
 
 
 def _terms(schema: Schema, features: Any, pairs: Any) -> list[Term]:

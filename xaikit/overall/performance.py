@@ -195,7 +195,8 @@ class Performance(Result):
 
     @cached_property
     def _table(self) -> pd.DataFrame:
-        lines, outputs = [], []
+        lines: list[tuple[str, float, float]] = []
+        outputs = []
         counts = self.observed.sum(axis=0)
         rarest = (
             None if self.called is None else int(min(counts.min(), len(self.labels) - counts.max()))

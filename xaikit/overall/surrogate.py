@@ -146,7 +146,7 @@ def surrogate_tree(
     everything = population(ex)
     rows = everything.draw(max_rows, generator(seed))
     schema = replace(run.schema, columns=tuple(run.schema.columns[j] for j in columns))
-    values = ex.data.values[np.ix_(rows.positions, columns)]
+    values = ex.data.values[rows.positions[:, None], columns]
     # A row drawn twice must not be on both sides of a fold.
     folds = generator(seed, 1).permutation(len(ex.data))[rows.positions] % N_FOLDS
 

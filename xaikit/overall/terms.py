@@ -86,7 +86,7 @@ def bin_edges(column: Column, codes: Array, weights: Array, size: int, spacing: 
     if spacing == "uniform":
         edges = column.snap(np.linspace(codes.min(), codes.max(), size))
         edges[[0, -1]] = codes.min(), codes.max()
-        return edges
+        return np.asarray(edges)
     even = weights.min() == weights.max()
     shares = np.linspace(0, 1, size)
     if even:  # sorting first is much faster than selecting many quantiles
