@@ -109,9 +109,9 @@ def compare(job, model, X, y, rows, peers):
     n = len(rows)
     yield against(f"{job}: per row, {n} rows in a call", together / n, times, 5)
     yield against(f"{job}: per row, one row in a call", singly / n, times, 5)
-    # A search and its second prediction cannot take fewer calls than these.
-    floor, _ = timed(lambda: [model.predict_proba(rows[:1]) for _ in range(2)])
-    yield against(f"{job}: the model alone, called twice on one row", floor, times)
+    fresh, start = xk.Explainer(model, X, y), clock()
+    xk.counterfactual(fresh, rows[:1], random_state=0)
+    yield against(f"{job}: an explainer's first row, which reads the model", clock() - start, times)
     wrong = {name: found[0] for name, found in judged.items()}
     worst = max(wrong, key=wrong.__getitem__)
     yield Line(f"{job}: invalid answers (worst peer)", invalid, wrong[worst], worst, 1, "")

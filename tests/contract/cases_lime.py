@@ -21,7 +21,7 @@ METHODS = [
     Method("submodular_pick", pick, seeded=True, per_row=False),
     Method(
         "counterfactual",
-        partial(xk.counterfactual, target=(12, None), n=2, budget=1500),
+        partial(xk.counterfactual, target=(4, 5), n=2, budget=1500),
         seeded=True,
         several_outputs=False,
     ),

@@ -251,7 +251,7 @@ def _rescaled(model: Any, terms: Array, target: Array, weights: Array) -> _Fitte
     model.set_params(fit_intercept=False)
     model.fit((terms[kept] - means) * root[:, None], (target[kept] - mean) * root)
     coefficients = np.ravel(model.coef_)
-    intercept = mean - means @ coefficients
+    intercept = float(mean - means @ coefficients)
     return _Fitted(coefficients, intercept, target - intercept - terms @ coefficients)
 
 

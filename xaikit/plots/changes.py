@@ -33,7 +33,7 @@ def plot_changes(table: pd.DataFrame, *, title: str, axis: str, note: str, ax: A
     features = list(dict.fromkeys(table.feature))
     answers = table.drop_duplicates("answer")
     ax = style.new_axes(ax, 3.6 + 1.9 * max(len(answers), 2), 2.1 + 0.52 * max(len(features), 1))
-    labels = {}
+    labels: dict[Any, str] = {}
     for change in table.itertuples():
         old, new = _pair(change.value, change.new_value)
         labels[change.feature] = max(

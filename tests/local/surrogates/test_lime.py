@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from pandas.testing import assert_frame_equal
-from sklearn.linear_model import LinearRegression, Ridge
+from sklearn.linear_model import Lasso, LinearRegression, Ridge
 
 import xaikit as xk
 from tests.support import Counted, mixed_data, mixed_model
@@ -31,6 +31,10 @@ def test_the_same_seeded_call_gives_the_same_answer():
     lime(random_state=1)
     assert_frame_equal(lime().to_frame(), first, check_exact=True)
     assert_frame_equal(lime(rows=X.iloc[[9, 4]]).weights[1:], lime().weights)
+
+
+def test_a_surrogate_without_weights_says_so():
+    assert repr(lime(surrogate=Lasso(100), budget=50)).endswith("No feature has any weight.")
 
 
 def test_a_regression_has_one_sign():

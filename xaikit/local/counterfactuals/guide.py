@@ -98,7 +98,7 @@ def guide_for(ex: Explainer) -> Guide | None:
 
 
 def _read(ex: Explainer) -> Guide | None:
-    found, gaps = split(ex), np.isnan(ex.data.values).any(axis=0)
+    found, gaps = split(ex), np.asarray(np.isnan(ex.data.values).any(axis=0))
     if len(found.owner) > MAX_WIDTH or (found.owner < 0).any():
         return None
     values = [np.unique(codes[~np.isnan(codes)]) for codes in ex.data.values.T]

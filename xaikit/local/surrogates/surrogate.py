@@ -242,5 +242,10 @@ class LocalSurrogate(Result):
             lines.append(f"Caution on {doubtful} of {self.scores.size} fits: see .diagnostics()")
         return lines
 
+    def __repr__(self) -> str:
+        if self._selected.any():
+            return super().__repr__()
+        return "\n".join([*self._heading(), "No feature has any weight."])
+
     def _display(self) -> pd.DataFrame:
         return super()._display().drop(columns="feature")
