@@ -18,7 +18,7 @@ def plot_weights(
     limit: int,
     ax: Any = None,
 ) -> Any:
-    """Bars from a table of ``label``, ``value``, ``weight`` and ``stderr``, largest first."""
+    """Bars from a table of ``label``, ``weight``, ``stderr`` and any ``value``, largest first."""
     style.check_limit(limit)
     shown = table[:limit]
     ax = style.new_axes(ax, 9, 2.1 + 0.38 * max(len(shown), 2) + 0.2 * len(cautions))
@@ -29,7 +29,8 @@ def plot_weights(
         ax.errorbar(shown.weight, y, xerr=margins, fmt="none", color=style.INK, lw=1, capsize=2)
     ax.axvline(0, color=style.INK, lw=0.8)
     style.label_rows(ax, list(shown.label) or ["no feature has any weight"])
-    _right_column(ax, "row's value", list(shown.value))
+    if "value" in table:
+        _right_column(ax, "row's value", list(shown.value))
     notes = ["95% intervals"] * bool(margins.any()) + _cut(len(shown), len(table), "largest")
     return _finish(ax, title, f"weight on {axis}", notes, cautions)
 
