@@ -1,5 +1,7 @@
 """Tree models for the benchmarks, and each peer's way from a fitted model to its values."""
 
+import contextlib
+import io
 import warnings
 
 import numpy as np
@@ -62,6 +64,7 @@ def fit(name):
 
 # A peer takes the model, rows, a background or None, the order (1 or 2) and a number of threads.
 # It returns rows × features, or rows × features × features, or None for a job that it cannot do.
+# Where only the comparison needs an array, it returns a function that makes one, which is not timed.
 
 
 def own(model, rows, background, order, threads):
@@ -80,10 +83,13 @@ def own(model, rows, background, order, threads):
     elif library == "catboost" and (background is None or order == 1):
         from catboost import Pool
 
+        def pool(table):  # with a background it asks for labels, which it does not use
+            return Pool(table, np.arange(len(table)), thread_count=threads)
+
         values = model.get_feature_importance(
-            Pool(rows, thread_count=threads),
+            pool(rows),
             type="ShapValues" if order == 1 else "ShapInteractionValues",
-            reference_data=None if background is None else Pool(background, thread_count=threads),
+            reference_data=None if background is None else pool(background),
             thread_count=threads,
         )
     else:
@@ -136,10 +142,11 @@ def _from_shapiq(found, order):
 def woodelf(model, rows, background, order, threads):
     from woodelf import WoodelfExplainer
 
-    explainer = WoodelfExplainer(model, background)
-    return (explainer.shap_values if order == 1 else explainer.shap_interaction_values)(
-        rows, verbose=False
-    )
+    with contextlib.redirect_stdout(None), contextlib.redirect_stderr(io.StringIO()):
+        explainer = WoodelfExplainer(model, background)
+        explain = explainer.shap_values if order == 1 else explainer.shap_interaction_values
+        return explain(rows, verbose=False)
 
 
-PEERS = {"its library": own, "shap": shap, "shapiq": shapiq, "Woodelf": woodelf}
+#: The peers that explain row after row, so that their time is a line in the number of rows.
+ROW_BY_ROW = {"its library": own, "shap": shap, "shapiq": shapiq}

@@ -43,7 +43,7 @@ COLUMNS = {
 
 def steps_for(X, encoding):
     labels = list(X.select_dtypes("category"))
-    numbers = [name for name in X.select_dtypes("number")]
+    numbers = list(X.select_dtypes("number"))
     filled = SimpleImputer(add_indicator=True)
     coded = {
         "one-hot": (make_pipeline(filled, StandardScaler()), pipelines.hot()),

@@ -22,12 +22,8 @@ def test_grids_of_any_length_and_order():
 
 
 @each_model
-def test_swaps_and_joint_profiles_are_the_models_own(name):
+def test_swaps_are_the_models_own(name):
     ex = explainer(name)
-    assert_swaps_and_joint_profiles(ex)
-
-
-def assert_swaps_and_joint_profiles(ex):
     rows, others = ex.data.values[:40], ex.data.values[::-1][:140]
     trees = trees_for(xk.Evaluator(ex), ex.data.values)
     # The last two share columns with earlier ones.
@@ -37,11 +33,6 @@ def assert_swaps_and_joint_profiles(ex):
     for block, (columns, values) in zip(altered, swaps, strict=True):
         block[:, columns] = values
     close(trees.swapped(ex.schema, rows, swaps), called(ex, altered), ex)
-
-    altered = np.repeat(rows[:3, None], len(others), axis=1)
-    altered[..., [2, 0]] = others[:, [2, 0]]
-    ours = trees.joint_profiles(ex.schema, rows[:3], (2, 0), others[:, [2, 0]])
-    close(ours, called(ex, altered), ex)
 
 
 def called(ex, rows):

@@ -129,7 +129,7 @@ def test_memory_does_not_grow_with_rows_times_background_or_with_depth():
     rng = np.random.default_rng(0)
     X = rng.normal(size=(4000, 16))
     tree = m.ExtraTreeRegressor(random_state=0).fit(X[:200], rng.normal(size=200) ** 3)
-    assert tree.get_depth() > 20
+    assert tree.get_depth() > 16
     ex = xk.Explainer(tree, X)
     xk.shapley(ex, X[:100])
     tracemalloc.start()

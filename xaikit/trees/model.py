@@ -74,15 +74,13 @@ class TreeModel:
         self, schema: Schema, rows: Array, grids: Mapping[int, Array], workers: int = 1
     ) -> Array:
         """Rows × points × outputs, where the points are the columns' grids, end to end."""
-        return self._profiles(schema, rows, self.grid_features(schema, grids), workers)
-
-    def joint_profiles(
-        self, schema: Schema, rows: Array, columns: Sequence[int], values: Array, workers: int = 1
-    ) -> Array:
-        """Rows × points × outputs, where each line of ``values`` is a point in these columns."""
-        alone = self.grid_features(schema, dict(zip(columns, values.T, strict=True)))
-        at, points = map(np.hstack, zip(*alone, strict=True))
-        return self._profiles(schema, rows, [(at, points)], workers)
+        varied = self.grid_features(schema, grids)
+        parts = self._parts(len(rows), sum(len(points) for _, points in varied))
+        features = (self.features(schema, rows[part]) for part in parts)
+        curves = [
+            self.outputs(profile_margins(self.ensemble, X, varied, workers)) for X in features
+        ]
+        return curves[0] if len(curves) == 1 else np.concatenate(curves)
 
     def swapped(
         self, schema: Schema, rows: Array, swaps: Sequence[Swap], workers: int = 1
@@ -110,16 +108,6 @@ class TreeModel:
                 margin[members] = found[:, :-1].swapaxes(0, 1)
             scores.append(self.outputs(margin))
         return scores[0] if len(scores) == 1 else np.concatenate(scores, axis=1)
-
-    def _profiles(
-        self, schema: Schema, rows: Array, varied: Sequence[tuple[Array, Array]], workers: int
-    ) -> Array:
-        parts = self._parts(len(rows), sum(len(points) for _, points in varied))
-        features = (self.features(schema, rows[part]) for part in parts)
-        curves = [
-            self.outputs(profile_margins(self.ensemble, X, varied, workers)) for X in features
-        ]
-        return curves[0] if len(curves) == 1 else np.concatenate(curves)
 
     def _parts(self, n_rows: int, n_versions: int) -> list[slice]:
         """Batches of rows whose features fit in memory, and the margins of their versions too."""

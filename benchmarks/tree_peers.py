@@ -1,0 +1,92 @@
+"""The fastest peer's time for a job on trees, without waiting for the slow ones to finish."""
+
+import os
+import signal
+from contextlib import contextmanager
+from functools import cache, partial
+
+import numpy as np
+from threadpoolctl import ThreadpoolController
+
+from benchmarks import tree_cases as cases
+from benchmarks.harness import timed
+
+#: Seconds that a row-by-row peer may spend on rows before its time is scaled from fewer.
+PATIENCE = 0.25
+
+
+class Peers:
+    """One model and one quantity. A peer whose answer is not ``expected`` is timed, and marked."""
+
+    def __init__(self, model, rows, background, order, expected):
+        self.model, self.rows, self.background, self.order = model, rows, background, order
+        self.expected, self.run = expected, cache(self._run)
+        self.agrees = {}
+
+    def _run(self, peer, n_rows, threads, patience=0.1):
+        job = partial(peer, self.model, self.rows[:n_rows], self.background, self.order, threads)
+        with _pools().limit(limits=threads):
+            seconds, answer = timed(job, patience)
+        if answer is None:
+            return None
+        answer = answer() if callable(answer) else answer
+        same = np.allclose(answer, self.expected[:n_rows], atol=2e-4)
+        self.agrees[peer] = same and self.agrees.get(peer, True)
+        return seconds
+
+    def row_by_row(self, n_rows, threads):
+        """Seconds by peer."""
+        times = {}
+        for name, peer in cases.ROW_BY_ROW.items():
+            threaded = peer is cases.own or (peer is cases.shapiq and self.background is not None)
+            run = partial(self.run, peer, threads=threads if threaded else 1)
+            if (first := run(1)) is None:
+                continue
+            n = 1
+            for more in (8, 30, 100, 300, 1_000, 3_000, n_rows):
+                if n < more <= n_rows and (n == 1 or (run(n) - first) * more / n < 2 * PATIENCE):
+                    n = more
+            seconds = run(n)
+            if n < n_rows:
+                name += f", scaled from {n:,} rows"
+                seconds = first + (seconds - first) * (n_rows - 1) / (n - 1)
+            times[name + self._mark(peer)] = seconds
+        return times
+
+    def woodelf(self, n_rows, limit):
+        """Its seconds, or the limit if it was stopped there, which makes the ratio a floor."""
+        try:
+            with _stopped_after(limit):
+                seconds = self._run(cases.woodelf, n_rows, 1, patience=1e-9)
+        except _Stopped:
+            return {"Woodelf, stopped unfinished": limit}
+        return {"Woodelf" + self._mark(cases.woodelf): seconds}
+
+    def _mark(self, peer):
+        return "" if self.agrees[peer] else ", with other values"
+
+
+@cache
+def _pools():
+    import shapiq.tree.interventional.cext  # noqa: F401  (so that its OpenMP is among them)
+
+    return ThreadpoolController()
+
+
+class _Stopped(BaseException):
+    pass
+
+
+@contextmanager
+def _stopped_after(seconds):
+    def stop(*_):
+        raise _Stopped
+
+    by_cpu = os.environ.get("BENCH_CPU_TIME")
+    timer = signal.ITIMER_PROF if by_cpu else signal.ITIMER_REAL
+    signal.signal(signal.SIGPROF if by_cpu else signal.SIGALRM, stop)
+    signal.setitimer(timer, seconds)
+    try:
+        yield
+    finally:
+        signal.setitimer(timer, 0)
