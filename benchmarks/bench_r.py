@@ -26,7 +26,7 @@ FORESTS = {
 IN_R = """function(stored, table, line) {
   spec <- loaded_model(stored)
   scope <- list(model = spec$model, rows = as_inputs(table, spec$inputs))
-  seconds <- system.time(found <- eval(str2lang(line), scope))[["elapsed"]]
+  seconds <- system.time(found <- eval(str2lang(line), scope), gcFirst = FALSE)[["elapsed"]]
   list(seconds = seconds, found = unname(found))
 }"""
 

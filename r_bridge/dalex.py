@@ -43,7 +43,9 @@ def shapley(
     request = {"background": ex.data.values, "n_orders": B, "seed": job.r_seed}
     found = [job.each_output("dalex_shap", row=row[None], **request) for row in table.values]
     return Attribution(
-        **job.fields("marginal Shapley values", B=B, draws=Draws(found[0][0]["orders"])),
+        **job.fields(
+            "marginal Shapley values", "permutation", B=B, draws=Draws(found[0][0]["orders"])
+        ),
         **job.players(table),
         phi=stacked(found, "values"),
         phi_stderr=stacked(found, "stderr"),
@@ -61,7 +63,7 @@ def break_down(ex: Explainer, rows: Any, *, interactions: bool = False) -> Attri
     kind = "break_down_interactions" if interactions else "break_down"
     n_outputs = len(ex.outputs)
     outputs: Any = range(n_outputs) if interactions or n_outputs == 1 else [slice(None)]
-    request = {"background": ex.data.values, "type": kind}
+    request: dict[str, Any] = {"background": ex.data.values, "type": kind}
     found = [
         [own for k in outputs for own in job.call("dalex_break_down", k, row=row, **request)]
         for row in table.values[:, None]
@@ -74,7 +76,7 @@ def break_down(ex: Explainer, rows: Any, *, interactions: bool = False) -> Attri
         at = i, [steps.index(step) for step in paths[i][k]], k
         phi[at], places[at] = found[i][k]["values"], range(len(paths[i][k]))
     names = [job.names(step) for step in steps]
-    players = job.players(table) | {
+    players: dict[str, Any] = job.players(table) | {
         "features": tuple(
             name[0] if len(name) == 1 else ":".join(map(str, name)) for name in names
         ),
@@ -131,12 +133,13 @@ def permutation_importance(
     """
     job = Job(ex, "DALEX", "permutation_importance", random_state)
     B, losses = check_count("B", B), resolve_losses(ex, None, "permutation_importance")
-    request = {"data": ex.data.values, "B": B, "N": _rows(N), "seed": job.r_seed}
+    measures = losses.measures
+    request: dict[str, Any] = {"data": ex.data.values, "B": B, "N": _rows(N), "seed": job.r_seed}
     if is_multiclass(ex) and ex.scale == "response":
         y, measures = losses.targets.argmax(axis=1) + 1, (("cross_entropy", None),)
         found = [job.call("dalex_own_parts", slice(None), task="multiclass", y=y, **request)]
     else:
-        task, measures = ex.task or "regression", losses.measures
+        task = ex.task or "regression"
         by_output = enumerate(losses.targets.T.astype(float))
         found = [job.call("dalex_own_parts", k, task=task, y=y, **request) for k, y in by_output]
     raw, draws = np.stack([own["losses"] for own in found], axis=-1), found[0]["draws"].T

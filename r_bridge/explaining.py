@@ -73,7 +73,8 @@ def explain_differences(
     varies = np.fmin.reduce(ex.data.values[at]) < np.fmax.reduce(ex.data.values[at])
     curves = named or [j for j in case.strongest(N_CURVES, 0) if varies[j]]
     setting = _Setting(case, case.explainer_on(at, weighted=True), case.explainer_on(at), curves)
-    lines, values, replays = [], [], {}
+    lines, replays = [], {}
+    values: list[tuple[Any, ...]] = []
     for method in (method for method in METHODS if method in wanted):
         for counterpart in METHODS[method]:
             try:
@@ -95,7 +96,7 @@ def explain_differences(
     arguments = {
         "row": case.rows,
         "methods": None if methods is None else wanted,
-        "features": named and [ex.features[j] for j in named],
+        "features": None if named is None else [ex.features[j] for j in named],
         "max_rows": max_rows,
     }
     provenance = run.provenance("explain_differences", "differences", arguments, seed=case.seed)
@@ -130,8 +131,8 @@ class _Setting:
         if method not in ("ceteris_paribus", "partial_dependence", "accumulated_effects"):
             return {}
         # R cannot accumulate where values are missing, and says so if that leaves nothing.
-        absent = np.isnan(self.ex.data.values).any(axis=0) & (method == "accumulated_effects")
-        at = [j for j in self.curves if not absent[j]] or self.curves
+        complete = [j for j in self.curves if not np.isnan(self.ex.data.values[:, j]).any()]
+        at = complete if complete and method == "accumulated_effects" else self.curves
         if not at:
             raise CannotCompareError("no feature varies in the data")
         return {"features": [self.ex.features[j] for j in at]}

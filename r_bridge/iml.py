@@ -43,7 +43,7 @@ def shapley(
     found = [job.each_output("iml_shapley", row=row[None], **request) for row in table.values]
     draws = Draws(found[0][0]["orders"], found[0][0]["rows"])
     return Attribution(
-        **job.fields("marginal Shapley values", sample_size=size, draws=draws),
+        **job.fields("marginal Shapley values", "strumbelj", sample_size=size, draws=draws),
         **job.players(table),
         phi=stacked(found, "values"),
         phi_stderr=stacked(found, "stderr"),
@@ -100,7 +100,7 @@ def permutation_importance(
     if loss is not None:
         check_option("loss", loss, known)
     losses = resolve_losses(ex, known[0] if joint else loss, "permutation_importance")
-    request = {"data": ex.data.values, "repeats": repeats, "seed": job.r_seed}
+    request: dict[str, Any] = {"data": ex.data.values, "repeats": repeats, "seed": job.r_seed}
     if joint:
         y = losses.targets.argmax(axis=1) + 1
         found = [job.call("iml_own_importance", slice(None), y=y, loss="ce", **request)]

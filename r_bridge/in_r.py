@@ -71,7 +71,7 @@ class Refit:
 def public_names(owner: Any) -> list[str]:
     """Without an owner, those of xaikit and r_bridge."""
     if owner is None:
-        return [*xaikit.__all__, *r_bridge.__all__]
+        return [*dir(xaikit), *dir(r_bridge)]
     return [name for name in dir(owner) if not name.startswith("_")]
 
 
@@ -104,7 +104,7 @@ def _member(owner: Any, name: str) -> Any:
     if name not in public_names(owner):
         raise unknown("name", name, public_names(owner))
     if owner is None:
-        owner = xaikit if name in xaikit.__all__ else r_bridge
+        owner = xaikit if name in dir(xaikit) else r_bridge
     return getattr(owner, name)
 
 
@@ -135,7 +135,7 @@ def _for_r(value: Any) -> Parts:
     return {"table": None, "value": value}
 
 
-def _plain_table(frame: pd.DataFrame) -> Parts:
+def _plain_table(frame: pd.DataFrame) -> Any:
     """An R column has one type. One of several becomes text, with its numbers beside it."""
     columns = {}
     for name, series in frame.items():

@@ -84,13 +84,13 @@ class Job:
         warnings.warn(f"{problem} They are left out.", RWarning, stacklevel=users_level())
         return at[~gaps]
 
-    def fields(self, quantity: str, **arguments: Any) -> dict[str, Any]:
+    def fields(self, quantity: str, method: str | None = None, **arguments: Any) -> dict[str, Any]:
         """The subject, whose model's name says that R computed this, and the provenance."""
         provenance = self.run.provenance(
             f"r_bridge.{self.package.lower()}.{self.function}",
             quantity,
             arguments,
-            method=self.package,
+            method=method or self.package,
             seed=self.seed if self.seeded else None,
             route="R",
         )

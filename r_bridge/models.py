@@ -13,12 +13,12 @@ import numpy as np
 import pandas as pd
 
 from r_bridge.session import call
-from r_bridge.tables import Parts, read_column, read_table, table_parts, texts
+from r_bridge.tables import Parts, encoded_parts, read_column, read_table, table_parts, texts
 from xaikit.core.checks import Array, check_option
 from xaikit.core.containers import to_pandas
 from xaikit.core.explainer import Explainer
 from xaikit.core.model import Model, no_margin
-from xaikit.core.schema import pick_columns
+from xaikit.core.schema import Schema, pick_columns
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,6 +49,9 @@ class Scorer:
     def __call__(self, table: Any) -> Array:
         frame = table if isinstance(table, pd.DataFrame) else named_frame(table, "rows")
         return np.array(self.engine(table_parts(frame), self.scale))
+
+    def encoded(self, schema: Schema, values: Array) -> Array:
+        return np.array(self.engine(encoded_parts(schema, values), self.scale))
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -126,8 +129,9 @@ class RModel:
     def as_xaikit_model(self, scale: str) -> Model:
         if scale == "link" and self.kind not in ("lm", "glm"):
             raise no_margin(self)
+        scorer = Scorer(self.engine, scale)
         return Model(
-            Scorer(self.engine, scale),
+            scorer,
             task=self.task,
             classes=self.classes,
             outputs=self.outputs,

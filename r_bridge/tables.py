@@ -13,6 +13,7 @@ import pandas as pd
 
 from xaikit.core.checks import Array, listing
 from xaikit.core.columns import Column, Integer, Time, infer_column
+from xaikit.core.schema import Schema
 
 Parts = Mapping[str, Any]
 
@@ -20,6 +21,13 @@ Parts = Mapping[str, Any]
 def table_parts(frame: pd.DataFrame) -> Parts:
     columns = [column_part(name, series) for name, series in frame.items()]
     return {"names": r_labels(frame.columns, "The table's column names"), "columns": columns}
+
+
+def encoded_parts(schema: Schema, values: Array) -> Parts:
+    """As :func:`table_parts`, for rows that are encoded already."""
+    each = zip(schema.columns, values.T, strict=True)
+    columns = [{**recipe(column), "values": codes} for column, codes in each]
+    return {"names": r_labels(schema.names, "The table's column names"), "columns": columns}
 
 
 def column_part(name: Any, series: pd.Series) -> Parts:
@@ -38,7 +46,7 @@ def recipe(column: Column) -> Parts:
         zone = "" if column.zone is None else named or "UTC"
         return {"kind": kind, "start": column.origin / ticks, "ticks": ticks, "zone": zone}
     if isinstance(column, Integer):
-        if column.origin:
+        if column.origin or len(column.far_codes):
             raise ValueError(
                 f"Column {column.name!r} holds integers past 2^53, which R cannot hold exactly. "
                 "Convert it to text or to floats."

@@ -58,14 +58,14 @@ with_levels <- function(column, like, name) {
   # R writes 100000 as 1e+05, and a table read from a file has 7 for "07".
   at[is.na(at)] <- match(as_number(labels[is.na(at)]), as_number(levels(like)), incomparables = NA)
   codes <- as.integer(column)
-  unseen <- intersect(which(is.na(at)), codes)
+  unseen <- which(is.na(at) & tabulate(codes, length(at)) > 0)
   if (length(unseen)) {
     refuse(
       "Column '", name, "' holds ", quoted(labels[unseen]), ", but the model was fitted on the ",
       "levels ", quoted(levels(like)), "."
     )
   }
-  codes[is.na(codes)] <- length(labels)
+  if (anyNA(codes)) codes[is.na(codes)] <- length(labels)
   structure(at[codes], levels = levels(like), class = class(like))
 }
 

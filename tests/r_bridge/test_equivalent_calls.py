@@ -18,7 +18,8 @@ LINES = [(*re.findall("`(.+?)`", line), None)[:3] for line in TABLE]
 SETUP = """function(paths) {
   set.seed(5)
   n <- 110
-  X <- data.frame(u = rexp(n), w = rnorm(n), k = sample(4L, n, TRUE), f = gl(3, 1, n, c("z", "a", "m")))
+  X <- data.frame(u = rexp(n), w = rnorm(n), k = sample(4L, n, TRUE))
+  X$f <- gl(3, 1, n, c("z", "a", "m"))
   y <- with(X, u * w * 2 + k * (f == "a") + u^2 / 3 + rnorm(n, sd = 0.2))
   model <- lm(y ~ u * w + k * f + I(u^2), X)
   row <- X[2, ]
@@ -28,7 +29,7 @@ SETUP = """function(paths) {
   saveRDS(mget(c("X", "model", "row", "explainer", "predictor")), paths[2])
 }"""
 NUMBERS = """function(path, source) {
-  public <- function(package) mget(getNamespaceExports(package), asNamespace(package), inherits = TRUE)
+  public <- function(name) mget(getNamespaceExports(name), asNamespace(name), inherits = TRUE)
   scope <- c(readRDS(path), public("DALEX"), public("iml"))
   set.seed(1)
   found <- without_attaching(eval(parse(text = source), scope))
@@ -42,7 +43,7 @@ NUMBERS = """function(path, source) {
     else if (is("htest")) found$statistic
     else if (is("model_profile")) found$agr_profiles$`_yhat_`
     else if (is("model_parts")) with(found, dropout_loss[!permutation & !startsWith(variable, "_")])
-    else unlist(as.list(found$results)[intersect(c("phi", ".value", "importance", ".interaction", "beta"), names(found$results))])
+    else unlist(as.list(found$results)[c("phi", ".value", "importance", ".interaction", "beta")])
   )
 }"""
 

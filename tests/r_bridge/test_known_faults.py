@@ -9,9 +9,12 @@ import r_bridge
 from tests.r_bridge.problems import run_r
 
 HELPERS = """
-  predictor <- function(X, f) iml::Predictor$new(data = X, predict.function = function(model, newdata) f(newdata))
+  predictor <- function(X, f) {
+    iml::Predictor$new(data = X, predict.function = function(model, newdata) f(newdata))
+  }
   explainer <- function(X, f, y = NULL, type = "regression") {
-    DALEX::explain(list(), X, y, predict_function = function(m, d) f(d), type = type, verbose = FALSE, precalculate = FALSE)
+    DALEX::explain(list(), X, y, predict_function = function(m, d) f(d), type = type,
+      verbose = FALSE, precalculate = FALSE)
   }
   ale <- function(X, f, name, ...) iml::FeatureEffect$new(predictor(X, f), name, ...)$results
   u <- c(0, 1, 2, 10)
@@ -35,7 +38,8 @@ def test_iml_shapley_gives_an_ignored_feature_a_share_if_columns_are_reordered()
 
 def test_iml_shapley_varies_about_twice_as_much_as_it_says():
     code = """p <- predictor(data.frame(a = rnorm(500), b = 0), function(d) d$a)
-      runs <- replicate(100, unlist(iml::Shapley$new(p, data.frame(a = 0, b = 0), 5)$results[1, 2:3]))
+      x <- data.frame(a = 0, b = 0)
+      runs <- replicate(100, unlist(iml::Shapley$new(p, x, 5)$results[1, 2:3]))
       var(runs[1, ]) / mean(runs[2, ] / 5)"""
     # With a pool of m = 5, the ratio is (2m − 1) / (m − 1).
     assert r(code) == pytest.approx(9 / 4, rel=0.35)
@@ -54,7 +58,7 @@ def test_iml_stops_at_logical_and_character_columns():
     assert (
         len(r("ale(data.frame(a = u, s = factor(c('x', 'y'))), function(d) d$a, 's')$.value")) == 2
     )
-    with pytest.raises(r_bridge.RError, match="feature.class"):
+    with pytest.raises(r_bridge.RError, match=r"feature\.class"):
         r("predictor(data.frame(a = u, b = u > 1), function(d) d$a); 0")
     with pytest.raises(r_bridge.RError):
         r("ale(data.frame(a = u, s = c('x', 'y')), function(d) d$a, 's')$.value")
@@ -67,7 +71,8 @@ def test_iml_ale_is_centred_wrongly_where_the_feature_is_missing():
 
 
 def test_iml_ale_moves_a_jump_past_an_empty_bin():
-    code = """found <- ale(data.frame(a = u, b = 0), function(d) d$a^2, "a", grid.points = c(0, 2, 3, 10))
+    code = """X <- data.frame(a = u, b = 0)
+      found <- ale(X, function(d) d$a^2, "a", grid.points = c(0, 2, 3, 10))
       c(found$a, diff(found$.value))"""
     assert r(code).tolist() == [0, 2, 3, 4, 10**2 - 3**2]
 
@@ -81,7 +86,8 @@ def test_iml_ale_is_centred_wrongly_if_a_level_is_unused():
 
 def test_dalex_shap_is_not_symmetric():
     code = """e <- explainer(data.frame(a = 0, b = 0), function(d) d$a * d$b)
-      with(DALEX::predict_parts(e, data.frame(a = 1, b = 1), type = "shap"), contribution[B == 0])"""
+      found <- DALEX::predict_parts(e, data.frame(a = 1, b = 1), type = "shap")
+      found$contribution[found$B == 0]"""
     shares = r(code)
     assert shares.sum() == pytest.approx(1)
     assert abs(shares[0] - 0.5) > 0.019
@@ -97,7 +103,8 @@ def test_dalex_interactions_of_several_classes_start_from_single_predictions():
 
 def test_dalex_cross_entropy_matches_classes_by_position():
     code = """p <- cbind(a = c(0.9, 0.1), b = c(0.1, 0.9))
-      sapply(list(c("a", "b"), c("b", "a")), function(l) DALEX::loss_cross_entropy(factor(c("a", "b"), l), p))"""
+      loss <- function(levels) DALEX::loss_cross_entropy(factor(c("a", "b"), levels), p)
+      c(loss(c("a", "b")), loss(c("b", "a")))"""
     np.testing.assert_allclose(r(code), -2 * np.log([0.9, 0.1]))
 
 

@@ -193,7 +193,8 @@ def test_any_model_works_with_a_line_of_r_and_keeps_its_class_order(tmp_path, pr
 
 def test_models_outlive_the_worker_with_their_helpers_and_packages():
     X, y = table("regression", "numeric")
-    code = "library(splines); half <- function(x) x / 2; df <- 3; lm(y ~ ns(size, df) + half(share), data)"
+    code = """library(splines); half <- function(x) x / 2; df <- 3
+      lm(y ~ ns(size, df) + half(share), data)"""
     spline = r_bridge.fit(code, data=X.assign(y=y))
     code = "list(fit = glmnet::glmnet(as.matrix(data[1:3]), data$y, lambda = 0.1))"
     line = "predict(model$fit, as.matrix(newdata))"
@@ -263,7 +264,8 @@ def test_every_method_gives_the_same_for_an_r_model_as_for_its_twin_in_python(me
         ),
         ("d$b <- NULL; m <- iml::Predictor$new(lm(z ~ ., d), d, y = z)", "m$predict(d)", None),
         (
-            "d$b <- NULL; m <- iml::Predictor$new(rpart::rpart(y ~ ., three[-5]), three[-5], class = 'a', y = 'y')",
+            "d$b <- NULL; m <- rpart::rpart(y ~ ., three[-5]); "
+            "iml::Predictor$new(m, three[-5], class = 'a', y = 'y')",
             "m$predict(d)",
             ("a",),
         ),
