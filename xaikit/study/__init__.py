@@ -1,0 +1,1 @@
+"""Comparisons of methods, measures of their explanations, and checks that results reproduce."""

@@ -1,0 +1,138 @@
+"""Faithfulness and robustness of one row's attributions, each as its source defines it.
+
+V. Petsiuk, A. Das and K. Saenko (2018), "RISE": deletion and insertion.
+C. Agarwal and others (2022), "OpenXAI": the prediction gaps.
+C.-K. Yeh and others (2019), "On the (in)fidelity and sensitivity of explanations".
+"""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from xaikit.core.checks import Array
+from xaikit.core.evaluator import Evaluator
+from xaikit.core.schema import same_cells
+from xaikit.local.background import Reference
+from xaikit.study.perturbations import Perturber
+
+BACKGROUND_ROWS, SAMPLES, SIGMA = 100, 100, 0.1
+INFIDELITY_SAMPLES = 1000
+RADIUS, NEARBY_ROWS = 0.05, 10
+
+
+@dataclass(frozen=True, eq=False)
+class Case:
+    """An encoded row, with its predictions and its attributions (features × outputs)."""
+
+    run: Evaluator
+    row: Array
+    prediction: Array
+    phi: Array
+    rng: np.random.Generator
+
+    def gaps(self, changed: Array, donors: Array, k: int) -> Array:
+        """Masks × donors: f(x) − f(x′) for output ``k``, where x′ takes the donor's ``changed``."""
+        # A mask that changes nothing is common where most cells are labels, and needs no model.
+        alters = changed.astype(np.float32) @ ~same_cells(donors, self.row[None]).T > 0
+        mask, donor = np.nonzero(alters)
+        scores = self.run.predict_built(
+            len(mask), lambda at: np.where(changed[mask[at]], donors[donor[at]], self.row)
+        )
+        gaps = np.zeros(alters.shape)
+        gaps[alters] = self.prediction[k] - scores[:, k]
+        return gaps
+
+
+@dataclass(frozen=True, eq=False)
+class Measured:
+    """By output: the score, its standard error, and any curve (points × outputs) behind it."""
+
+    score: Array
+    stderr: Array
+    curve: Array | None = None
+
+
+def removal(case: Case, reference: Reference, inserting: bool) -> Measured:
+    """The area under the mean prediction, as features go or come from the highest value down."""
+    d, n, by_output = len(case.row), len(reference.table), []
+    for k, phi in enumerate(case.phi.T):
+        first = _ranks(phi) < np.arange(d + 1)[:, None]
+        by_output.append(
+            case.prediction[k] - case.gaps(first ^ inserting, reference.table.values, k)
+        )
+    curves = np.stack(by_output, axis=-1)  # steps × background rows × outputs
+    areas = np.trapezoid(curves, dx=1 / d, axis=0)
+    stderr = np.sqrt((1 - reference.fraction) / max(n - 1, 1)) * areas.std(axis=0)
+    return Measured(reference.weights @ areas, stderr, reference.weights @ curves)
+
+
+def prediction_gap(
+    case: Case, important: bool, k: int | None = None, sigma: float = SIGMA, samples: int = SAMPLES
+) -> Measured:
+    """The mean |f(x) − f(x′)| with noise on the top k features only, or on all the others."""
+    counts = top_counts(len(case.row), k)
+    noisy = Perturber.of(case.run.ex).noisy(case.row, sigma, samples, case.rng)
+    tops = (_ranks(np.abs(phi)) < counts[:, None] for phi in case.phi.T)
+    gaps = np.abs([case.gaps(top == important, noisy, i) for i, top in enumerate(tops)]).T
+    areas = gaps[:, 0] if len(counts) == 1 else np.trapezoid(gaps, axis=1) / (len(counts) - 1)
+    return Measured(areas.mean(axis=0), _stderr(areas), gaps.mean(axis=0))
+
+
+def top_counts(n_features: int, k: int | None) -> Array:
+    """One k, or by default all up to a quarter of the features."""
+    return np.arange(1, math.ceil(n_features / 4) + 1) if k is None else np.array([k])
+
+
+def infidelity(
+    case: Case,
+    perturbation: str = "removal",
+    rescale: bool = True,
+    sigma: float = SIGMA,
+    samples: int = INFIDELITY_SAMPLES,
+) -> Measured:
+    """E[(Iᵀφ − (f(x) − f(x′)))²], where I is what x′ takes away from x."""
+    ex, row, rng = case.run.ex, case.row, case.rng
+    if perturbation == "removal":
+        weights = None if ex.sample_weight is None else ex.sample_weight / ex.sample_weight.sum()
+        donors = ex.data.values[rng.choice(len(ex.data), samples, p=weights)]
+        taken = rng.random(donors.shape) < 0.5
+        altered = np.where(taken, donors, row)
+    else:
+        perturber = Perturber.of(ex)
+        altered = perturber.noisy(row, sigma, samples, rng)
+        with np.errstate(invalid="ignore"):
+            taken = np.where(perturber.moves(row), row - altered, ~same_cells(altered, row[None]))
+    claimed, real = taken @ case.phi, case.prediction - case.run.predict(altered, scratch=True)
+    if rescale:
+        # No negative factor: it would forgive an explanation that has every sign wrong.
+        size = (claimed**2).sum(axis=0)
+        claimed = claimed * np.maximum((claimed * real).sum(axis=0), 0) / np.where(size, size, 1)
+    squares = (claimed - real) ** 2
+    return Measured(squares.mean(axis=0), _stderr(squares))
+
+
+def max_sensitivity(
+    case: Case, explain: Callable[[Any], Array], radius: float = RADIUS, samples: int = NEARBY_ROWS
+) -> Measured:
+    """The largest ‖φ(x′) − φ(x)‖ / ‖φ(x)‖ among nearby rows x′. NaN if the row has none."""
+    nearby = Perturber.of(case.run.ex).nearby(case.row, radius, samples, case.rng)
+    nearby = nearby[~same_cells(nearby, case.row[None]).all(axis=1)]
+    unknown = np.full(case.phi.shape[1], np.nan)
+    if not len(nearby):
+        return Measured(unknown, unknown)
+    moved = np.array([explain(case.run.schema.frame(row[None])) for row in nearby])
+    largest = np.linalg.norm(moved - case.phi, axis=1).max(axis=0)
+    with np.errstate(divide="ignore", invalid="ignore"):
+        return Measured(np.where(largest, largest / np.linalg.norm(case.phi, axis=0), 0), unknown)
+
+
+def _ranks(values: Array) -> Array:
+    """0 for the highest. Ties keep the order of the columns."""
+    return np.argsort(np.argsort(-values, kind="stable"))
+
+
+def _stderr(samples: Array) -> Array:
+    return np.asarray(samples.std(axis=0, ddof=1) / math.sqrt(len(samples)))

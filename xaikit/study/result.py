@@ -1,0 +1,340 @@
+"""The runs of a study, and the tables that they give."""
+
+from __future__ import annotations
+
+import itertools
+from collections.abc import Hashable, Iterator
+from dataclasses import dataclass, field, replace
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from xaikit.core.checks import Array, check_option, listing
+from xaikit.core.provenance import Provenance
+from xaikit.core.result import PER_OUTPUT, label_index
+from xaikit.core.schema import Table
+from xaikit.study import views
+from xaikit.study.accuracy import accuracy, row_errors
+from xaikit.study.design import NONE, row_seed
+from xaikit.study.disagreement import Disagreement, known_mean, measure_agreement
+from xaikit.study.export import Exportable
+from xaikit.study.faithfulness import METRICS
+from xaikit.study.paired import PairedComparison, paired_lines, with_holm
+
+_COSTS = {"error": "root mean squared error", "model_rows": "model rows", "seconds": "seconds"}
+
+
+class Block(NamedTuple):
+    """One method at one budget on one model: the positions of its runs, seeds × rows."""
+
+    model: int
+    method: int
+    budget: int
+    runs: Array
+
+
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class Study(Exportable):
+    """Every run's attributions and cost. A run is one method on one row, at one budget and seed."""
+
+    table: Table
+    models: tuple[str, ...]
+    methods: tuple[str, ...]
+    #: Runs × positions of (model, method, budget, seed, row); −1 where one does not apply.
+    cells: Array
+    #: Runs × features (or metrics) × outputs, with NaN for a failed run.
+    phi: Array = field(metadata=PER_OUTPUT)
+    phi_stderr: Array = field(metadata=PER_OUTPUT)
+    scores: Array = field(metadata=PER_OUTPUT)
+    #: By run.
+    model_rows: Array
+    seconds: Array = field(metadata={"varies": True})
+    quantities: tuple[str, ...]
+    faults: tuple[str, ...]
+    #: Models × rows × features × outputs, with NaN where unknown; and by model, what they are.
+    exact: Array = field(metadata=PER_OUTPUT)
+    exact_quantities: tuple[str, ...]
+    exact_fault: str
+    #: The models' relative precision, and the size of their predictions.
+    rounding: float
+    scale: float
+
+    title = "Study"
+
+    @property
+    def features(self) -> tuple[Hashable, ...]:
+        return self.table.schema.names
+
+    @property
+    def rows(self) -> pd.DataFrame:
+        """The explained rows."""
+        return self.table.to_frame()
+
+    @property
+    def budgets(self) -> tuple[int, ...]:
+        return tuple(self.provenance.arguments["budgets"])
+
+    @property
+    def seeds(self) -> tuple[int, ...]:
+        return tuple(self.provenance.arguments["seeds"])
+
+    @property
+    def metrics(self) -> tuple[str, ...]:
+        return tuple(self.provenance.arguments["metrics"])
+
+    def to_frame(self) -> pd.DataFrame:
+        """One line for each run, feature and output. ``exact`` is NaN for another quantity."""
+        n, d = self.phi.shape[:2]
+        keys = self._keys().take(np.arange(n).repeat(d)).reset_index(drop=True)
+        keys["feature"] = label_index(self.features)[np.tile(np.arange(d), n)]
+        keys["quantity"] = np.array(self.quantities, dtype=object).repeat(d)
+        exact = self._exact(np.arange(n))
+        return self._stacked(keys, contribution=self.phi, stderr=self.phi_stderr, exact=exact)
+
+    def runs(self) -> pd.DataFrame:
+        """One line for each run: its ``random_state``, its cost, and any reason why it failed."""
+        pairs = list(map(tuple, self.cells[:, 3:].tolist()))
+        states = {(s, i): None if s == NONE else row_seed(self.seeds[s], i) for s, i in set(pairs)}
+        return self._keys().assign(
+            random_state=pd.array([states[pair] for pair in pairs], dtype="Int64"),
+            quantity=self.quantities,
+            model_rows=self.model_rows,
+            seconds=self.seconds,
+            status=["failed" if fault else "done" for fault in self.faults],
+            failure=self.faults,
+        )
+
+    def failures(self) -> pd.DataFrame:
+        """Each reason for a failure, with its method and its number of ``runs``."""
+        failed = self._keys().assign(failure=self.faults)[[bool(fault) for fault in self.faults]]
+        counts = failed.groupby(["model", "method", "failure"], sort=False).size()
+        return counts.reset_index(name="runs")
+
+    def contributions(
+        self, method: str, *, budget: int | None = None, seed: int | None = None, model: Any = None
+    ) -> pd.DataFrame:
+        """Rows × features of one method: by default at the largest budget, with the first seed."""
+        check_option("method", method, self.methods)
+        check_option("seed", seed, (None, *self.seeds))
+        if model is None and len(self.models) > 1:
+            raise ValueError(f"Choose one of the models {listing(self.models)} with model=.")
+        (block,) = (b for b in self._at(budget, model) if self.methods[b.method] == method)
+        at = block.runs[0 if seed is None else self.seeds.index(seed) % len(block.runs)]
+        values = self._single(self.phi[at], "contributions")
+        index = self.table.labels.rename("row")
+        return pd.DataFrame(values, index, label_index(self.features, "feature"))
+
+    def errors(self) -> pd.DataFrame:
+        """By method and budget: the cost of a row, and the accuracy of its values.
+
+        ``model_rows`` is the mean and ``seconds`` the median. ``rmse``² = ``bias``² + ``variance``,
+        and ``coverage`` is the share of 95% intervals that hold the exact value. Only the variance
+        is given for a method whose ``quantity`` is not that of the exact values.
+        """
+        blocks = list(self._blocks())
+        found = [
+            accuracy(
+                self.phi[runs],
+                self.phi_stderr[runs],
+                self._exact(runs),
+                self.cells[runs[0, 0], 3] != NONE,
+                self._negligible,
+            )
+            for *_, runs in blocks
+        ]
+        numbers = {name: np.array([own[name] for own in found]) for name in found[0]}
+        return self._stacked(self._costs(blocks), **numbers)
+
+    def faithfulness(self) -> pd.DataFrame:
+        """By method, budget and metric: the mean ``score``, and its standard error over the rows."""
+        if not self.metrics:
+            raise ValueError("This study measured none. Pass metrics='all', or a list, to compare.")
+        blocks = list(self._blocks())
+        by_row = np.array([known_mean(self.scores[block.runs], 0) for block in blocks])
+        mean, n = known_mean(by_row, 1), (~np.isnan(by_row)).sum(axis=1)
+        with np.errstate(invalid="ignore"):
+            spread = known_mean((by_row - mean[:, None]) ** 2, 1)
+        keys = self._costs(blocks).drop(columns="seconds")
+        keys = keys.take(np.arange(len(blocks)).repeat(len(self.metrics))).reset_index(drop=True)
+        keys["metric"] = self.metrics * len(blocks)
+        keys["better"] = [METRICS[metric][1] for metric in keys.metric]
+        stderr = np.sqrt(spread / np.where(n > 1, n - 1, np.nan))
+        return self._stacked(keys, score=mean, stderr=stderr)
+
+    def disagreement(
+        self, *, k: int | None = None, budget: int | None = None, model: Any = None
+    ) -> Disagreement:
+        """:func:`xaikit.disagreement` at one budget, by default the largest.
+
+        A random method is also compared with itself, from one seed to the next.
+        """
+        blocks = [b for b in self._at(budget, model) if not np.isnan(self.phi[b.runs]).all()]
+        if not blocks:
+            raise ValueError("Every run failed. See .failures().")
+        several = len({block.model for block in blocks}) > 1
+        names = [self.methods[b.method] + f", {self.models[b.model]}" * several for b in blocks]
+        subject = self.subject if model is None else replace(self.subject, model=model)
+        record = self._derived("disagreement", budget=budget, model=model)
+        values = [self.phi[block.runs] for block in blocks]
+        return measure_agreement(names, values, self.table.labels, k, subject, record)
+
+    def paired(
+        self,
+        metric: str = "error",
+        *,
+        budget: int | None = None,
+        against: str | None = None,
+        level: float = 0.95,
+    ) -> PairedComparison:
+        """Paired t-tests between all methods, or between each and the one ``against``.
+
+        ``metric`` is ``"error"``, ``"model_rows"``, ``"seconds"`` or one that the study measured,
+        at one budget, by default the largest. A pair is a row, averaged over the seeds; in a study
+        of one row, a seed. Holm's correction covers all the lines.
+        """
+        check_option("metric", metric, (*_COSTS, *self.metrics))
+        check_option("method", against, (None, *self.methods))
+        if not 0 < level < 1:
+            raise ValueError(f"level must lie between 0 and 1, not {level!r}.")
+        over = 0 if len(self.table) > 1 else 1
+        lines = []
+        for model, (k, output) in itertools.product(self.models, enumerate(self.outputs)):
+            scores = {}
+            for block in self._at(budget, model):
+                mean = known_mean(self._by_run(metric, block.runs)[..., k], over)
+                scores[self.methods[block.method]] = np.sqrt(mean) if metric == "error" else mean
+            lines += [(test, model, output) for test in paired_lines(scores, against, level)]
+        if not lines:
+            reason = self.no_errors() if metric == "error" else None
+            raise ValueError(
+                reason
+                or f"No two methods have a value of {metric!r} for two or more of the same rows."
+            )
+        measure, better = METRICS.get(metric) or (_COSTS[metric], "lower")
+        return PairedComparison(
+            subject=self.subject,
+            provenance=self._derived(
+                "paired", metric=metric, budget=budget, against=against, level=level
+            ),
+            lines=with_holm(lines, better, level),
+            measure=measure,
+            note=f"budget {budget or self.budgets[-1]:,}, paired by {('row', 'seed')[over]}",
+        )
+
+    def plot(self, kind: str | None = None, *, ax: Any = None) -> Any:
+        """Draw one view, and return its axes, or for several panels their figure.
+
+        ``kind`` is ``"error"`` (by model rows), ``"time"``, ``"bias"``, ``"variance"``,
+        ``"coverage"``, ``"faithfulness"`` or ``"disagreement"``. The default is the error, or
+        without exact values the disagreement.
+        """
+        kind = kind or ("disagreement" if self.no_errors() else "error")
+        check_option("kind", kind, (*views.CURVES, "faithfulness", "disagreement"))
+        if kind == "disagreement":
+            return self.disagreement().plot(ax=ax)
+        subject = f"{self.subject.model}: {self.subject.describe()}"
+        if kind == "faithfulness":
+            return views.draw_faithfulness(self.faithfulness(), subject, ax)
+        if kind != "variance" and (reason := self.no_errors()):
+            raise ValueError(reason)
+        return views.draw_curves(self.errors(), kind, subject, ax)
+
+    def no_errors(self) -> str | None:
+        """Why no run could be scored against exact values; None if some were."""
+        if not np.isnan(self._exact(np.arange(len(self.cells)))).all():
+            return None
+        if self.exact_fault:
+            return f"The exact values failed: {self.exact_fault}"
+        if any(self.exact_quantities):
+            return f"No run estimated the exact values, which are {max(self.exact_quantities)}."
+        if self.provenance.arguments["exact"] == "auto":
+            return (
+                "No errors: exact values would take too many model rows. "
+                "Pass compare a smaller background=, or exact=True."
+            )
+        return "No errors: this study has no exact values."
+
+    @property
+    def _negligible(self) -> float:
+        return max(1e-12, self.rounding) * self.scale
+
+    def _blocks(self) -> Iterator[Block]:
+        firsts = np.flatnonzero(np.diff(self.cells[:, :3], axis=0, prepend=-2).any(axis=1))
+        for runs in np.split(np.arange(len(self.cells)), firsts[1:]):
+            model, method, budget = self.cells[runs[0], :3].tolist()
+            yield Block(model, method, budget, runs.reshape(-1, len(self.table)))
+
+    def _at(self, budget: int | None, model: Any) -> list[Block]:
+        """One block for each model and method."""
+        check_option("budget", budget, (None, *self.budgets))
+        check_option("model", model, (None, *self.models))
+        wanted = (NONE, self.budgets.index(budget or self.budgets[-1]))
+        blocks = (block for block in self._blocks() if block.budget in wanted)
+        return [block for block in blocks if model in (None, self.models[block.model])]
+
+    def _exact(self, runs: Array) -> Array:
+        """The exact values for these runs, where they estimate that very quantity."""
+        model, row = self.cells[runs, 0], self.cells[runs, 4]
+        own = np.array([self.quantities[i] for i in runs.flat], dtype=object).reshape(runs.shape)
+        scored = own == np.array(self.exact_quantities, dtype=object)[model]
+        return np.where(scored[..., None, None], self.exact[model, row], np.nan)
+
+    def _by_run(self, metric: str, runs: Array) -> Array:
+        """Seeds × rows × outputs. The error is squared."""
+        if metric == "error":
+            return row_errors(self.phi[runs], self._exact(runs), self._negligible)
+        if metric in self.metrics:
+            return np.asarray(self.scores[runs, self.metrics.index(metric)])
+        return np.asarray(getattr(self, metric)[runs, None] + 0 * self.phi[runs, 0])
+
+    def _keys(self) -> pd.DataFrame:
+        model, method, budget, seed, row = self.cells.T
+        return pd.DataFrame(
+            {
+                "model": np.array(self.models, dtype=object)[model],
+                "method": np.array(self.methods, dtype=object)[method],
+                "budget": pd.array([*self.budgets, None], dtype="Int64")[budget],
+                "seed": pd.array([*self.seeds, None], dtype="Int64")[seed],
+                "row": self.table.labels[row],
+            }
+        )
+
+    def _costs(self, blocks: list[Block]) -> pd.DataFrame:
+        firsts = [block.runs[0, 0] for block in blocks]
+        frame = self._keys().iloc[firsts, :3].reset_index(drop=True)
+        done = [runs[~np.isnan(self.phi[runs, 0, 0])] for *_, runs in blocks]
+        return frame.assign(
+            quantity=[", ".join(dict.fromkeys(self.quantities[i] for i in at)) for at in done],
+            failed=[block.runs.size - len(at) for block, at in zip(blocks, done, strict=True)],
+            model_rows=[self.model_rows[at].mean() if len(at) else np.nan for at in done],
+            seconds=[np.median(self.seconds[at]) if len(at) else np.nan for at in done],
+        )
+
+    def _stacked(self, keys: pd.DataFrame, **numbers: Array) -> pd.DataFrame:
+        """A tidy table in which each line names its own model."""
+        frame = self._tidy(dict(keys.drop(columns="model")), numbers)
+        return frame.assign(model=np.tile(keys.model.to_numpy(), len(self.outputs)))
+
+    def _derived(self, name: str, **arguments: Any) -> Provenance:
+        function = f"Study.{name}"
+        return replace(self.provenance, function=function, method=name, arguments=arguments)
+
+    def _heading(self) -> list[str]:
+        n_rows, n_seeds = len(self.table), len(self.seeds)
+        size = f"{len(self.cells):,} runs; rows: {n_rows:,}, seeds: {n_seeds}"
+        lines = [*super()._heading(), size, *views.notes(self.errors(), self.no_errors())]
+        failures = self.failures().groupby("method", sort=False)
+        for method, own in failures:
+            lines.append(f"Failed: {own.runs.sum():,} runs of {method}. {own.failure.iloc[0]}")
+        return lines
+
+    def _exported(self) -> pd.DataFrame:
+        return self.errors()
+
+    def _display(self) -> pd.DataFrame:
+        frame = self.errors().drop(columns=["quantity", "rmse_stderr"])
+        frame = frame.drop(columns=["failed"] * (not frame.failed.any()))
+        labels = [name for name in ("model", "output") if frame[name].nunique() > 1]
+        rest = frame.drop(columns=["model", "output"]).dropna(axis=1, how="all")
+        return pd.concat([frame[labels], rest], axis=1)

@@ -1,0 +1,88 @@
+"""Whether two results hold the same numbers, to the precision of their model."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, fields, is_dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from xaikit.core.checks import Array
+from xaikit.core.explainer import Explainer
+from xaikit.core.schema import Table
+
+#: Sums in another order, as from other batches or threads, differ by a few roundings.
+_ROUNDINGS = 32
+#: The relative difference that solving for many numbers can make of float64's rounding.
+_SOLVED = 1e-9
+
+
+def precision_of(explainers: Iterable[Explainer]) -> float:
+    """The relative difference within which two predictions count as equal."""
+    return max([1e-12, *(_ROUNDINGS * ex.precision for ex in explainers)])
+
+
+@dataclass
+class Gaps:
+    """Walks through two results, and keeps where they differ."""
+
+    #: The predictions' size, and their relative precision.
+    scale: float
+    precision: float
+    compared: int = 0
+    #: Of the array that is furthest from agreeing: its largest difference, and what was allowed.
+    largest: float = 0.0
+    tolerance: float = 0.0
+    differing: tuple[str, ...] = ()
+
+    def walk(self, a: Any, b: Any, name: str = "") -> None:
+        if isinstance(a, Table) and isinstance(b, Table):
+            # Codes depend on the levels that a table has met, and a loaded one has met fewer.
+            a, b = ([t.labels, *map(t.column, range(t.values.shape[1]))] for t in (a, b))
+        if is_dataclass(a) and type(a) is type(b):
+            for field in fields(a):
+                if field.name not in ("provenance", "subject") and "varies" not in field.metadata:
+                    inner = f"{name}.{field.name}".lstrip(".")
+                    self.walk(getattr(a, field.name), getattr(b, field.name), inner)
+        elif isinstance(a, pd.DataFrame) and isinstance(b, pd.DataFrame):
+            self.walk(*([list(f), *(c.to_numpy() for _, c in f.items())] for f in (a, b)), name)
+        elif isinstance(a, Mapping) and isinstance(b, Mapping):
+            self.walk(list(a.items()), list(b.items()), name)
+        elif _is_real(a) and _is_real(b):
+            self._numbers(np.asarray(a, float), np.asarray(b, float), name)
+        elif all(isinstance(x, np.ndarray) and x.dtype.kind in "biu" for x in (a, b)):
+            self._note(np.array_equal(a, b), name)
+        elif isinstance(a, _LISTS) and isinstance(b, _LISTS):
+            self._note(len(a) == len(b), name)
+            for pair in zip(a, b, strict=False):
+                self.walk(*pair, name)
+        else:
+            both_missing = pd.isna(a) is True and pd.isna(b) is True
+            self._note(both_missing or (a == b) is True or (a == b) is np.True_, name)
+
+    def _numbers(self, a: Array, b: Array, name: str) -> None:
+        if a.shape != b.shape:
+            return self._note(False, name)
+        finite = np.isfinite(a) & np.isfinite(b)
+        self._note(np.array_equal(a[~finite], b[~finite], equal_nan=True), name)
+        size, gap = np.abs(a[finite]).max(initial=0), np.abs(a[finite] - b[finite]).max(initial=0)
+        noise = self.precision * self.scale
+        # A share or a p-value is not in the predictions' units, and must not hide in their noise.
+        if size > noise and self.scale > 1 >= size:
+            noise = min(noise, 1e-3 * size)
+        tolerance = max(max(self.precision, _SOLVED) * size, noise)
+        self.compared += a.size
+        if gap * self.tolerance >= self.largest * tolerance:
+            self.largest, self.tolerance = float(gap), float(tolerance)
+        return self._note(gap <= tolerance, name)
+
+    def _note(self, same: Any, name: str) -> None:
+        if not same and name not in self.differing:
+            self.differing += (name,)
+
+
+_LISTS = (list, tuple, np.ndarray, pd.Index, pd.Series)
+
+
+def _is_real(value: Any) -> bool:
+    return isinstance(value, float) or (isinstance(value, np.ndarray) and value.dtype.kind == "f")
