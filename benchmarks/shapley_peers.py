@@ -1,4 +1,4 @@
-"""Other libraries' estimators as `estimate(predict, rows, background, budget, seed)`.
+"""xaikit's default and other libraries' estimators as `estimate(predict, rows, background, budget, seed)`.
 
 The budget is in model rows for each explained row. Like xaikit, a peer gets the predictions for
 the unaltered background and row on top of it.
@@ -10,6 +10,18 @@ import lightgbm
 import numpy as np
 import shap
 import shapiq
+
+import xaikit as xk
+
+
+def ours(predict, rows, background, budget, seed):
+    result = xk.shapley(xk.Explainer(predict, background), rows, budget=budget, random_state=seed)
+    return result.contributions.to_numpy()
+
+
+def squared_error(values, truth):
+    """Relative to the exact values' own size, and averaged over the rows."""
+    return float((((values - truth) ** 2).sum(axis=1) / (truth**2).sum(axis=1)).mean())
 
 
 def kernel(predict, rows, background, budget, seed, l1_reg=False):
