@@ -23,7 +23,8 @@ def highlighted(pieces: Sequence[str], panels: Mapping[str, Any]) -> str:
             for token, value in zip(marked[1::2], values, strict=True)
         ]
         blocks.append(
-            f'<p style="margin:0.6em 0 0.2em;white-space:pre-line"><b>{html.escape(caption)}</b></p>'
+            f'<p style="margin:0.6em 0 0.2em;white-space:pre-line">'
+            f"<b>{html.escape(caption)}</b></p>"
             '<p dir="auto" style="margin:0;line-height:1.8;white-space:pre-wrap;'
             f'overflow-wrap:anywhere">{"".join(marked)}</p>'
         )

@@ -7,14 +7,13 @@ from contextlib import contextmanager
 from dataclasses import fields, replace
 from typing import Any, ClassVar
 
-import joblib
 import numpy as np
 
 from xaikit.core.checks import Array, check_count, check_positive
 from xaikit.core.evaluator import batches
 from xaikit.core.provenance import Provenance
 from xaikit.core.randomness import generator, resolve_seed
-from xaikit.core.workers import n_workers
+from xaikit.core.workers import in_order, n_workers
 from xaikit.games.draws import Draws
 from xaikit.games.game import Game
 from xaikit.games.surrogate import (
@@ -196,21 +195,16 @@ class PartGame(Game):
         return worths[inverse]
 
     def _predict(self, coalitions: Array) -> Array:
-        workers = n_workers(self._n_jobs)
-        if workers == 1 or len(coalitions) <= self._per_call:
-            return self._in_batches(coalitions)
-        # The model travels with each share, so shares are few.
-        shares = batches(len(coalitions), -(-len(coalitions) // workers))
-        jobs = (joblib.delayed(self._in_batches)(coalitions[share]) for share in shares)
-        return np.concatenate(joblib.Parallel(self._n_jobs)(jobs))
-
-    def _in_batches(self, coalitions: Array) -> Array:
-        scores = np.empty((len(coalitions), len(self.outputs)))
-        for batch in batches(len(coalitions), self._per_call):
-            scores[batch] = self._scorer(self.render(coalitions[batch]))
+        tasks = [coalitions[batch] for batch in batches(len(coalitions), self._per_call)]
+        scores = []
+        for answer in in_order(self._predict_batch, tasks, self._n_jobs):
+            scores.append(answer)
             if self._bar is not None:
-                self._bar.update(batch.stop - batch.start)
-        return scores
+                self._bar.update(len(answer))
+        return np.concatenate(scores)
+
+    def _predict_batch(self, coalitions: Array) -> Array:
+        return self._scorer(self.render(coalitions))
 
     @contextmanager
     def _working(self, total: int | None) -> Iterator[None]:

@@ -188,17 +188,14 @@ class PartSurrogate(_OfParts):
             return self._overlay("LIME weight", max_players, ax)
         k = self._highest()[0]
         frame = self.select(self.outputs[k]).to_frame()
-        axes = plot_weights(
-            frame.assign(label=frame.player.map(str), value=""),
+        return plot_weights(
+            frame.assign(label=frame.player.map(str)),
             title=f"{self.title}: {self.subject.model}\n{self._fit(k)}",
             axis=self._describe(k),
             cautions=self._cautions(k),
             limit=15 if max_players is None else max_players,
             ax=ax,
         )
-        for note in [note for note in axes.texts if note.get_text() == "row's value"]:
-            note.remove()  # a part has no value to show beside its weight
-        return axes
 
     def _numbers(self) -> tuple[Array, Array]:
         return self.coefficients, self.predictions

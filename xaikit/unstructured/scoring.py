@@ -86,7 +86,8 @@ def _adapt(predict: Any, scale: str) -> Model:
 
 
 def _checked(predict: Callable[[Any], Any], batch: Any, width: int | None) -> Array:
-    size, returned = len(batch), predict(batch)
+    size = len(batch) if isinstance(batch, list) else batch.shape[0]
+    returned = predict(batch)
     scores = to_numpy(returned) if is_torch(returned, "Tensor") else np.asarray(returned)
     if scores.dtype.kind not in "biuf":
         raise ValueError(
@@ -101,7 +102,7 @@ def _checked(predict: Callable[[Any], Any], batch: Any, width: int | None) -> Ar
         )
     scores = scores.astype(float).reshape(size, -1)
     for bad in np.flatnonzero(~np.isfinite(scores).all(axis=1)):
-        which = f"the text {batch[bad]!r:.80}" if isinstance(batch, list) else "an image"
+        which = f"the text {batch[bad]!r:.80}" if isinstance(batch, list) else "an altered input"
         raise ValueError(
             f"The model returned NaN or infinity for {which}. It must give a score whichever "
             "parts are hidden, even all of them."

@@ -7,13 +7,17 @@ from typing import Any
 import numpy as np
 
 from xaikit.core.checks import Array
+from xaikit.core.randomness import generator
 from xaikit.games.estimators import default_budget
 from xaikit.unstructured.document import Document, stand_ins
 from xaikit.unstructured.game import PartGame
 from xaikit.unstructured.scoring import Scorer
+from xaikit.unstructured.vectorizers import ROUTE, WordCounts
 
 #: Characters in one batch of altered texts, and a cap for short ones.
 BATCH_CHARACTERS, BATCH_TEXTS = 2**21, 2**13
+#: Altered texts on which a faster route must agree with the model.
+N_PROBES = 8
 
 
 def text_game(
@@ -97,18 +101,26 @@ class TextGame(PartGame):
         split, pieces = arguments["split"], document.pieces()
         arguments = {**arguments, "split": getattr(split, "pattern", split)}
         super().__init__(document, scorer, arguments, **options)
-        self._owners, self._shown = document.owners, np.array(pieces, object)
-        self._hidden = np.array(stand_ins(pieces, arguments["mask"], split), object)
-        # Each token takes the text after it along, which halves the pieces to join.
-        self._lead = pieces[0]
-        self._forms = np.stack([a[1::2] + a[2::2] for a in (self._hidden, self._shown)])
-        self._forms[:, 0] = self._lead + self._forms[:, 0]
+        # Hidden and shown × tokens. Each takes the text after it along, which halves the joining.
+        forms = np.array([stand_ins(pieces, arguments["mask"], split), pieces], object)
+        forms[:, 1] = forms[:, 0] + forms[:, 1]
+        self._owners, self._forms = document.owners, forms[:, 1::2] + forms[:, 2::2]
+        self._counts = WordCounts.of(scorer, self._forms, self._owners)
+        if self._counts is not None:
+            probes = self._draw(N_PROBES, generator(0))
+            if np.allclose(self._counts(probes), scorer(self.render(probes)), 1e-6, 1e-9):
+                self._route = ROUTE
 
     def render(self, coalitions: Array) -> list[str]:
         """The texts that the model is given, for a boolean array of coalitions × players."""
         hidden, shown = self._forms
         pieces = np.where(self._coalitions(coalitions)[:, self._owners], shown, hidden)
         return list(map("".join, pieces.tolist()))
+
+    def _predict_batch(self, coalitions: Array) -> Array:
+        if self._counts is not None and self._route == ROUTE:
+            return self._counts(coalitions)
+        return super()._predict_batch(coalitions)
 
     def _draw(self, n_samples: int, rng: np.random.Generator) -> Array:
         """Hide between one word and all, each number equally often."""
