@@ -49,4 +49,6 @@ def _time_to_one_percent(case, target) -> Line:
     for name, estimate in PEERS.items():
         if "ten features" not in name:  # which never gets there
             peers[name] = seconds(estimate, min([PATIENCE * mine, *peers.values()]))
+    if min(peers.values()) > PATIENCE * mine:
+        peers = {f"{name}, at least": taken for name, taken in peers.items()}
     return against(f"Time per row to 1% error: {case.name}", mine, peers, target)

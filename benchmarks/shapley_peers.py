@@ -1,4 +1,4 @@
-"""xaikit's default and other libraries' estimators as `estimate(predict, rows, background, budget, seed)`.
+"""Every library's estimators as `estimate(predict, rows, background, budget, seed)`.
 
 The budget is in model rows for each explained row. Like xaikit, a peer gets the predictions for
 the unaltered background and row on top of it.

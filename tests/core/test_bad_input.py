@@ -115,3 +115,10 @@ def test_an_exact_computation_too_large_is_refused_before_it_starts():
     with pytest.raises(ValueError, match=r"(?s)model rows.*groups"):
         xk.shapley(ex, wide[:1], method="exact")
     assert model.rows <= 2 * len(wide)
+
+
+def test_a_missing_value_that_the_model_takes_is_not_blamed_for_its_nan():
+    data = pd.DataFrame({"income": [1.0, 2.0], "city": [None, None]})
+    ex = xk.Explainer(lambda d: d.income.where(d.income > 0), data)
+    with pytest.raises(ValueError, match=r"income=-1\.0.*must accept any such mix"):
+        ex.predict(data.assign(income=[-1.0, 2.0]))

@@ -25,6 +25,8 @@ class Model:
     takes_array: bool = False
     #: The fitted object, for routes that read its structure. None for a black box.
     source: Any = None
+    #: ``predict`` from a schema and encoded rows, for a model that needs no decoded table.
+    predict_encoded: Callable[[Any, Any], Any] | None = None
 
 
 @runtime_checkable

@@ -13,7 +13,10 @@ def call_model(
     model: Model, schema: Schema, values: Array, width: int | None = None, scratch: bool = False
 ) -> tuple[Array, float]:
     """Rows × columns of finite float64 scores, and the precision they were computed in."""
-    scores = _as_numbers(model.predict(schema.decode(values, scratch=scratch)))
+    if model.predict_encoded is None:
+        scores = _as_numbers(model.predict(schema.decode(values, scratch=scratch)))
+    else:
+        scores = _as_numbers(model.predict_encoded(schema, values))
     if len(values) == 1 and scores.ndim < 2:  # models that squeeze a single row
         scores = scores.reshape(1, -1)
     if scores.ndim not in (1, 2) or len(scores) != len(values) or not scores.size:
@@ -52,7 +55,9 @@ def _not_finite(schema: Schema, values: Array, scores: Array) -> ValueError:
     bad = np.flatnonzero(~np.isfinite(scores).all(axis=1))
     row = values[bad[:1]]
     cells = [f"{c.name}={c.values(row[:, j])[0]!r}" for j, c in enumerate(schema.columns[:12])]
-    absent = [name for name, cell in zip(schema.names, row[0], strict=True) if np.isnan(cell)]
+    # A missing value that the model took in other rows is not the likely cause.
+    gaps = np.isnan(row[0]) & ~np.isnan(np.delete(values, bad, axis=0)).any(axis=0)
+    absent = [name for name, is_gap in zip(schema.names, gaps, strict=True) if is_gap]
     remedy = (
         f"That row lacks {listing(absent)}: impute inside the model, or drop such rows."
         if absent

@@ -56,7 +56,7 @@ def _with_predict(
         same = set(known.features or ()) == set(columns or ())
         features = known.features if same else None
         known = replace(known, features=features, n_features=None, takes_array=False)
-    return replace(known, predict=_bind(model, predict), source=None)
+    return replace(known, predict=_bind(model, predict), source=None, predict_encoded=None)
 
 
 def _bind(model: Any, predict: str | Callable[..., Any]) -> Callable[[Any], Any]:
