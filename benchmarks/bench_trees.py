@@ -99,7 +99,7 @@ def _profiles(models, quick) -> Iterator[Line]:
     problems = {name: pair for name, pair in problems.items() if pair[1].shape[1] <= 50}
     if not quick:
         X, y = xk.datasets.bike_sharing()
-        forest = pipeline(RandomForestRegressor(100, max_depth=12, max_samples=0.1, random_state=0))
+        forest = pipeline(RandomForestRegressor(100, max_depth=12, random_state=0))
         problems["Pipeline of 100 trees of depth 12, bike sharing"] = forest.fit(X, y), X
     for name, (model, X) in problems.items():
         rows = X.sample(100, random_state=0)

@@ -64,7 +64,7 @@ def fit(name):
 
 # A peer takes the model, rows, a background or None, the order (1 or 2) and a number of threads.
 # It returns rows × features, or rows × features × features, or None for a job that it cannot do.
-# Where only the comparison needs an array, it returns a function that makes one, which is not timed.
+# It may return a function that makes this array, so that the conversion is not timed.
 
 
 def own(model, rows, background, order, threads):

@@ -43,8 +43,6 @@ class Ensemble:
     #: For each tree: its first node, the node after its last, and the first margin it adds to.
     trees: Array
     base: Array
-    #: Whether all nodes at one depth of a tree share their split, and lie in that order.
-    symmetric: bool = False
 
     @property
     def splits(self) -> Array:
