@@ -2,13 +2,15 @@
 PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
+# PyTorch is a large download. `make test TORCH=` leaves it out, and skips the tests that need it.
+TORCH ?= $(VENV)/.with-test-torch
 
-.PHONY: demo test lint docs bench r clean
+.PHONY: demo test lint docs papers bench r clean
 
 demo: r
 	$(BIN)/xaikit demo
 
-test: $(VENV)/.with-test r
+test: $(VENV)/.with-test $(TORCH) r
 	$(BIN)/pytest -n 2 $(ARGS)
 
 lint: $(VENV)/.with-lint
@@ -17,8 +19,11 @@ lint: $(VENV)/.with-lint
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-docs: $(VENV)/.with-docs r
-	$(BIN)/sphinx-build -W --keep-going -q docs docs/_build
+docs: $(VENV)/.with-docs $(VENV)/.with-test-torch r
+	$(BIN)/sphinx-build -W --keep-going -q -j 2 docs docs/_build
+
+papers: $(VENV)/.with-test r
+	$(BIN)/python -m papers $(ARGS)
 
 # The peers need Python 3.12+, and hold pandas back, so they get an environment of their own.
 bench:

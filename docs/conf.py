@@ -1,3 +1,5 @@
+import os
+
 from xaikit import __version__
 
 project = "xaikit"
@@ -18,3 +20,15 @@ nb_execution_mode = "force"
 nb_execution_raise_on_error = True
 nb_execution_timeout = 600
 nb_execution_in_temp = True
+# Pages run side by side, and spinning threads would slow them all.
+os.environ.setdefault("OMP_NUM_THREADS", "1")
+
+
+def offer_notebook(app, page, source):
+    if source[0].startswith("---\nfile_format: mystnb"):
+        name = page.rpartition("/")[2]
+        source[0] += f"\n{{nb-download}}`Download this page as a notebook <{name}.ipynb>`\n"
+
+
+def setup(app):
+    app.connect("source-read", offer_notebook)
