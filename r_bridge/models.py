@@ -132,6 +132,7 @@ class RModel:
         scorer = Scorer(self.engine, scale)
         return Model(
             scorer,
+            predict_encoded=scorer.encoded,
             task=self.task,
             classes=self.classes,
             outputs=self.outputs,

@@ -58,6 +58,9 @@ from .overall.permutation import permutation_importance as permutation_importanc
 from .overall.surrogate import SurrogateTree as SurrogateTree
 from .overall.surrogate import surrogate_tree as surrogate_tree
 from .overall.typical import typical_row as typical_row
+from .reporting.excel import to_excel as to_excel
+from .reporting.report import Report as Report
+from .reporting.report import report as report
 from .study.compare import compare as compare
 from .study.disagreement import Disagreement as Disagreement
 from .study.disagreement import disagreement as disagreement
