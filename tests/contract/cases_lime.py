@@ -24,5 +24,6 @@ METHODS = [
         partial(xk.counterfactual, target=(4, 5), n=2, budget=1500),
         seeded=True,
         several_outputs=False,
+        unit_free=False,  # answers are rounded to short decimals
     ),
 ]

@@ -1,6 +1,7 @@
 from dataclasses import replace
 
 import numpy as np
+from scipy.sparse import issparse
 from scipy.special import expit
 
 import xaikit as xk
@@ -16,7 +17,7 @@ def whole(name, function, seeded=True, parallel=True, **fixed):
 
 def on_a_pair(function):
     def call(ex, **options):
-        first, second = xk.Evaluator(ex).schema.names[:2]
+        first, second = (xk.Evaluator(ex).schema.names * 2)[:2]
         return function(ex, features=[(first, second), second], **options)
 
     return call
@@ -25,8 +26,11 @@ def on_a_pair(function):
 def straight_line(X, y):
     """Least squares on the first column, for any container and any number of targets."""
 
+    def first(table):
+        return np.asarray(table.toarray() if issparse(table) else table)[:, 0].astype(float)
+
     def design(table):
-        return np.vander(np.asarray(table)[:, 0].astype(float), 2)
+        return np.vander(first(table) / (np.abs(first(X)).max() or 1), 2)
 
     coefficients = np.linalg.lstsq(design(X), np.asarray(y, float))[0]
     return lambda table: design(table) @ coefficients

@@ -17,6 +17,8 @@ class Method:
     per_row: bool = True
     #: Whether it takes an explainer with several outputs.
     several_outputs: bool = True
+    #: Whether its numbers stay the same when a feature changes units.
+    unit_free: bool = True
 
 
 def all_methods():

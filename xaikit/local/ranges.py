@@ -20,7 +20,9 @@ def lattice_step(column: Column, values: Array) -> float:
     """The distance between valid codes, or 0 for real numbers.
 
     Floats that are all whole count as integers: arrays and missing values make them floats.
+    Past 2⁵³ every float is whole, which then says nothing.
     """
     if column.integer:
         return float(getattr(column, "step", 1))
-    return float(len(values) > 0 and (values == np.rint(values)).all())
+    whole = (values == np.rint(values)) & (np.abs(values) <= 2**53)
+    return float(len(values) > 0 and whole.all())
