@@ -120,10 +120,13 @@ def plot_differences(table: pd.DataFrame, *, title: str, axis: str, ax: Any = No
     ):
         if chosen.any():
             points = ax.plot(table.difference[chosen], y[chosen], "o", color=style.DOWN, mfc=fill)
-            entries[f"{name} after Holm's correction"] = points[0]
+            entries[name] = points[0]
     ax.axvline(0, color=style.GREY, lw=0.8)
+    ax.locator_params(axis="x", nbins=6)
     style.label_rows(ax, list(table.label))
-    style.legend(ax, entries, loc="upper left", bbox_to_anchor=(1, 1))
+    style.legend(
+        ax, entries, loc="upper left", bbox_to_anchor=(1, 1), title="After Holm's correction"
+    )
     return style.finish(ax, title, axis)
 
 

@@ -63,7 +63,7 @@ def row_positions(name: str, found: Any, labels: pd.Index) -> Any:
     if isinstance(found, pd.DataFrame) and own.equals(pd.RangeIndex(len(own))):
         return slice(None)
     raise ValueError(
-        f"The attributions in {name} are for the rows {listing(own)}, and not for {listing(labels)}."
+        f"The attributions in {name} are for the rows {listing(own)}, not for {listing(labels)}."
     )
 
 

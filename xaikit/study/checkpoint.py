@@ -91,7 +91,7 @@ def _check_header(path: Any, line: bytes, identity: dict[str, Any], design: Desi
     if differ:
         raise _other_study(path, ", ".join(differ))
     now, then = np.array(identity["predictions"]), np.array(theirs.get("predictions"), dtype=float)
-    rounding = precision_of(design.explainers) * np.abs(now).max()
+    rounding = precision_of(ex.precision for ex in design.explainers) * np.abs(now).max()
     if now.shape != then.shape or not (np.abs(now - then) <= rounding).all():
         raise _other_study(path, "the model's predictions")
 

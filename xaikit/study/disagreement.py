@@ -175,7 +175,7 @@ class Disagreement(Exportable):
         return self._tidy(keys, {"agreement": mean, "stderr": stderr})
 
     def matrix(self, measure: str = "feature", *, row: Any = None) -> pd.DataFrame:
-        """Methods × methods of one measure: its mean over the rows, or its value for one ``row``."""
+        """Methods × methods of one measure: its mean over the rows, or one ``row``'s."""
         check_option("measure", measure, MEASURES)
         scores = self._single(self.scores[list(MEASURES).index(measure)], "matrix")
         if row is not None:

@@ -46,7 +46,7 @@ class Exportable(Result):
         return to_latex(self._display(), path)
 
     def to_csv(self, path: Path = None) -> str:
-        """The table with every digit. Text that a spreadsheet would run starts with an apostrophe."""
+        """The table with every digit. Text that a spreadsheet would run gets an apostrophe."""
         return to_csv(self._exported(), path)
 
     def _exported(self) -> pd.DataFrame:

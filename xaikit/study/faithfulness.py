@@ -183,7 +183,8 @@ def explained_by(
 
 
 def _sensitivity(method: Method, budget: int | None, options: Any, case: Case) -> Measured:
-    explain = partial(explained_by, method, case.run, budget, int(case.rng.integers(2**31)))
+    seed = int(case.rng.spawn(1)[0].integers(2**31))
+    explain = partial(explained_by, method, case.run, budget, seed)
     phi = explain(case.run.schema.frame(case.row[None]))
     own = Case(case.run, case.row, case.prediction, phi, case.rng)
     return measures.max_sensitivity(own, explain, **options)

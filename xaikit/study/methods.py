@@ -136,7 +136,7 @@ def resolve_methods(methods: Any) -> tuple[Method, ...]:
         raise ValueError("methods is empty. Name at least one, or leave it out.")
     if repeated := {name for name in names if names.count(name) > 1}:
         raise ValueError(
-            f"Several methods are called {listing(sorted(repeated))}. Pass them as {{name: method}}."
+            f"Several methods are called {listing(sorted(repeated))}. Pass {{name: method}}."
         )
     return tuple(found)
 

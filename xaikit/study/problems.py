@@ -1,7 +1,9 @@
 """Simulated problems whose Shapley values have a closed form, for any number of features.
 
 Each model is a sum of products, Σ c · Π g(x_j). Against one background row b, Owen's multilinear
-extension gives feature j of a product (g(x_j) − g(b_j)) · ∫₀¹ Π_{k≠j} (t g(x_k) + (1 − t) g(b_k)) dt.
+extension gives feature j of a product the value
+
+    (g(x_j) − g(b_j)) · ∫₀¹ Π_{k≠j} (t g(x_k) + (1 − t) g(b_k)) dt.
 """
 
 from collections.abc import Callable, Sequence
@@ -104,7 +106,7 @@ class Problem:
         for start in range(0, len(x), BLOCK):
             w, own = slopes[start : start + BLOCK], x[start : start + BLOCK]
             known = (np.arange(2 ** len(w))[:, None] >> np.arange(len(w))) & 1
-            # Given s equally correlated features, another's mean is ρ / (1 + (s − 1) ρ) of their sum.
+            # Given s of the features, another's mean is ρ / (1 + (s − 1) ρ) of their sum.
             s = known.sum(axis=1, keepdims=True)
             expected = rho / (1 + (s - 1) * rho) * (known @ own)
             worths = (known * w) @ own + ((1 - known) @ w)[:, None] * expected

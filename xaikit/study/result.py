@@ -147,7 +147,7 @@ class Study(Exportable):
         return self._stacked(self._costs(blocks), **numbers)
 
     def faithfulness(self) -> pd.DataFrame:
-        """By method, budget and metric: the mean ``score``, and its standard error over the rows."""
+        """By method, budget and metric: the mean ``score``, and its standard error over rows."""
         if not self.metrics:
             raise ValueError("This study measured none. Pass metrics='all', or a list, to compare.")
         blocks = list(self._blocks())

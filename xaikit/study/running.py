@@ -1,8 +1,10 @@
 """One run of a study: a method on one row, counted, timed and measured."""
 
 import time
+import traceback
 from dataclasses import dataclass, field, replace
 from functools import partial
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -130,4 +132,9 @@ def stacked(design: Design, runs: list[Run], outcomes: list[Outcome], name: str)
 
 
 def describe(error: BaseException) -> str:
-    return f"{type(error).__name__}: {error}"
+    """The error, with the place in the user's or another library's code where it arose."""
+    frames = traceback.extract_tb(error.__traceback__)
+    text = f"{type(error).__name__}: {error}"
+    if not frames or Path(frames[-1].filename).is_relative_to(Path(__file__).parents[1]):
+        return text
+    return f"{text} ({Path(frames[-1].filename).name}, line {frames[-1].lineno})"

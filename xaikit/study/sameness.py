@@ -8,7 +8,6 @@ import numpy as np
 import pandas as pd
 
 from xaikit.core.checks import Array
-from xaikit.core.explainer import Explainer
 from xaikit.core.schema import Table
 
 #: Sums in another order, as from other batches or threads, differ by a few roundings.
@@ -17,9 +16,9 @@ _ROUNDINGS = 32
 _SOLVED = 1e-9
 
 
-def precision_of(explainers: Iterable[Explainer]) -> float:
-    """The relative difference within which two predictions count as equal."""
-    return max([1e-12, *(_ROUNDINGS * ex.precision for ex in explainers)])
+def precision_of(epsilons: Iterable[float]) -> float:
+    """The relative difference within which two predictions of these models count as equal."""
+    return max([1e-12, *(_ROUNDINGS * epsilon for epsilon in epsilons)])
 
 
 @dataclass

@@ -10,13 +10,14 @@ from typing import Any
 import numpy as np
 
 import xaikit
-from xaikit.core.checks import listing
+from xaikit.core.checks import Array, listing
 from xaikit.core.evaluator import Evaluator
 from xaikit.core.explainer import Explainer
 from xaikit.core.provenance import Omitted, Provenance, library_versions
 from xaikit.core.result import Result
 from xaikit.core.saving import load
 from xaikit.core.schema import Table
+from xaikit.games.game import Game
 from xaikit.local.surrogates.pick import SubmodularPick, submodular_pick
 from xaikit.study.compare import identity_of
 from xaikit.study.design import named_explainers
@@ -36,7 +37,7 @@ def verify(result: Result | str | os.PathLike[str], ex: Any, /, **callables: Any
         A result, or the path of a saved one.
     ex
         What it was computed from: the explainer; for a study of several models, all of them; for
-        a game's values, the game; for a study's paired comparisons or disagreement, the study.
+        a game's values, the game; for a network's, the module; for a study's tests, the study.
     callables
         The arguments that a file cannot hold, by name: a ``loss`` or a ``kernel``, ``train``, a
         study's ``methods``. For a function outside xaikit, such as R's, pass it as ``function``.
@@ -56,9 +57,10 @@ def verify(result: Result | str | os.PathLike[str], ex: Any, /, **callables: Any
     if not isinstance(saved, Result):
         raise TypeError(f"verify takes a result or its path, not a {type(saved).__name__}.")
     rerun = _plan(saved, ex, callables)
-    explainers = [] if saved.provenance.fingerprint is None else _explainers(ex)
+    listed = saved.provenance.function == "compare"
+    explainers = list(named_explainers(ex).values()) if listed or isinstance(ex, Explainer) else []
     probes = np.array(saved.provenance.probes, dtype=float)
-    gaps = Gaps(float(np.abs(probes).max(initial=0)), precision_of(explainers))
+    gaps = Gaps(float(np.abs(probes).max(initial=0)), _precision(explainers, probes))
 
     again = None
     try:
@@ -71,10 +73,13 @@ def verify(result: Result | str | os.PathLike[str], ex: Any, /, **callables: Any
         gaps.walk(saved, again)
         numbers = _numbers(saved, again, gaps)
 
-    now = identity_of(explainers, {}) if explainers else Provenance("", "", "")
-    lines = [numbers, *_inputs(saved, again, explainers, now, gaps)]
+    now = Provenance("", "", "") if again is None else again.provenance
+    now = identity_of(explainers, {}) if explainers else now
+    lines = [numbers, *_inputs(saved, again, now, gaps)]
     lines.append(_versions(saved.provenance, now if again is None else again.provenance))
-    record = replace(now, function="verify", method="verify", quantity="reproducibility")
+    record = replace(
+        now, function="verify", method="verify", quantity="reproducibility", arguments={}
+    )
     return Verification(
         subject=saved.subject,
         provenance=replace(record, model_rows=again.provenance.model_rows if again else 0),
@@ -85,15 +90,17 @@ def verify(result: Result | str | os.PathLike[str], ex: Any, /, **callables: Any
     )
 
 
-def _explainers(ex: Any) -> list[Explainer]:
-    return list(named_explainers(ex).values()) if isinstance(ex, _EXPLAINERS) else []
-
-
-_EXPLAINERS = (Explainer, list, tuple, Mapping)
+def _precision(explainers: list[Explainer], probes: Array) -> float:
+    """Without an explainer, as for a network, predictions that fit float32 show that it is used."""
+    with np.errstate(over="ignore"):
+        narrow = not explainers and probes.size and (probes.astype(np.float32) == probes).all()
+    return precision_of(
+        [float(np.finfo(np.float32).eps)] if narrow else [e.precision for e in explainers]
+    )
 
 
 def _plan(saved: Result, ex: Any, given: dict[str, Any]) -> Callable[[], Result]:
-    """The call that made the result. What it lacks is refused here, and is no failure to reproduce."""
+    """The call that made the result. What it lacks is an error, and no failure to reproduce."""
     record, given = saved.provenance, dict(given)
     if isinstance(saved, SubmodularPick):
         parts = [_plan(surrogate, ex, given) for surrogate in saved.surrogates]
@@ -109,6 +116,8 @@ def _plan(saved: Result, ex: Any, given: dict[str, Any]) -> Callable[[], Result]
     options = {name: value for name, value in recorded.items() if anything or name in parameters}
     for name in {"rows", "row"} & set(parameters) - set(options):
         options[name] = next(_tables(saved), Omitted(name))
+    if "inputs" in parameters and hasattr(saved, "inputs"):
+        options["inputs"] = saved.inputs
     if "random_state" in parameters:
         options["random_state"] = record.seed
     options = {name: _argument(value) for name, value in options.items()} | given
@@ -126,7 +135,8 @@ def _function(name: str, ex: Any, given: Any) -> Callable[..., Any]:
     """The function, with its first argument in place."""
     owner, _, method = name.rpartition(".")
     if given is None and owner in xaikit.__all__ and not method.startswith("_"):
-        if not isinstance(ex, getattr(xaikit, owner)):
+        maker = getattr(xaikit, owner)  # a class, or a function such as text_game
+        if not isinstance(ex, maker if isinstance(maker, type) else Game):
             raise TypeError(f"This result comes from a {owner}. Pass that as the second argument.")
         found: Callable[..., Any] = getattr(ex, method)
         return found
@@ -174,10 +184,8 @@ def _numbers(saved: Result, again: Result, gaps: Gaps) -> Line:
     return NUMBERS, "same", f"{gaps.compared:,} compared; {size}"
 
 
-def _inputs(
-    saved: Result, again: Any, explainers: list[Explainer], now: Provenance, gaps: Gaps
-) -> Iterator[Line]:
-    if not explainers:
+def _inputs(saved: Result, again: Any, now: Provenance, gaps: Gaps) -> Iterator[Line]:
+    if saved.provenance.fingerprint is None or now.fingerprint is None:
         return
     same_data = now.fingerprint == saved.provenance.fingerprint
     what = "names, values, targets and weights"

@@ -16,7 +16,7 @@ CURVES = {
     "time": ("seconds", "seconds for one explained row", "rmse", "root mean squared error"),
     "bias": (*_ROWS, "bias", "root mean squared bias"),
     "variance": (*_ROWS, "variance", "variance over seeds"),
-    "coverage": (*_ROWS, "coverage", "share of 95% intervals that hold the exact value"),
+    "coverage": (*_ROWS, "coverage", "coverage of 95% intervals"),
 }
 
 
@@ -33,7 +33,8 @@ def draw_curves(errors: pd.DataFrame, kind: str, subject: str, ax: Any) -> Any:
             "and coverage takes standard errors."
         )
     absent = [name for name in table.series.unique() if name not in set(shown.series)]
-    title = subject + f"\nnot scored: {', '.join(absent)}" * bool(absent)
+    title = f"{'Error' if column == 'rmse' else column.capitalize()} for {subject}"
+    title += f"\nnot scored: {', '.join(absent)}" * bool(absent)
     scale = {"bias": "linear", "coverage": "share"}.get(kind, "log")
     return plot_by_cost(table, title, across, height, scale, ax=ax)
 

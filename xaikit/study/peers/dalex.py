@@ -60,7 +60,7 @@ def _paths(job: MaskingJob, i: int, method: str, options: dict[str, int]) -> Arr
     for k in range(job.predictions.shape[1]):
         with job.seeded(i):
             explainer = job.library.Explainer(
-                object(),
+                job,  # as the model, which dalex only describes
                 pd.DataFrame(background, columns=names),
                 predict_function=of_output(k),
                 model_type="regression",

@@ -33,7 +33,7 @@ def require(package: str) -> Any:
 
 
 class Job:
-    """The library's rows go straight to the model, as they would without xaikit, and are counted."""
+    """The library's rows are counted, and go straight to the model as they would without us."""
 
     def __init__(self, ex: Explainer, rows: Any, package: str, random_state: Any) -> None:
         self.run, self.package, self.seed = Evaluator(ex), package, resolve_seed(random_state)
