@@ -1,0 +1,1 @@
+"""Published results, reproduced with xaikit's public API. Run them with `python -m papers`."""
