@@ -11,7 +11,9 @@ from sklearn.model_selection import train_test_split
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder
 
+import r_bridge
 import xaikit as xk
+from xaikit.cli.command import say
 
 #: Twenty features make a million coalitions. Eight groups make 256.
 GROUPS = {
@@ -87,3 +89,25 @@ def explain_applicant(folder: Path) -> tuple[xk.Explainer, pd.DataFrame]:
         plot.figure.savefig(folder / f"{name}.png", dpi=130)
         click.echo(f"Saved {folder / name}.png")
     return ex, row
+
+
+def write_report(ex: xk.Explainer, row: pd.DataFrame, path: Path, *, r: bool) -> bool:
+    """Write the report, and print its comparison with R. Returns False if that does not pass."""
+    made = xk.report(
+        ex,
+        row,
+        title="Credit risk from a random forest",
+        notes=["Data: South German Credit (Grömping 2019), CC BY 4.0. These rows are a test set."],
+        fixed=GROUPS["person"],
+        r=r,
+        random_state=0,
+        on_section=lambda title: say(f"{title} …"),
+    )
+    made.save(path)
+    agreement = made.results.get("r")
+    if r:
+        click.echo(f"\n{agreement or 'Not compared with R. ' + made.skipped['r']}\n")
+    click.echo(f"Saved {path}. Open it in a browser.")
+    if agreement is None:
+        return not (r and r_bridge.is_installed())
+    return bool(agreement.passed)

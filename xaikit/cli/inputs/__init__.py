@@ -1,0 +1,1 @@
+"""Model and data files, read into an explainer. The model says what the table must hold."""

@@ -1,0 +1,221 @@
+"""A model file and a data file, joined into an explainer."""
+
+import re
+from collections.abc import Hashable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from r_bridge.models import RModel
+from xaikit.cli.inputs.expected import NUMBER, Expected, expectations, formula_data
+from xaikit.cli.inputs.layout import Body, name_key, read_body
+from xaikit.cli.inputs.models import read_model
+from xaikit.cli.inputs.sheets import ROW_NAMES, Spelling, cell_text
+from xaikit.cli.inputs.tables import read_columns
+from xaikit.core.adapters import adapt
+from xaikit.core.checks import listing, unknown
+from xaikit.core.explainer import Explainer
+from xaikit.core.model import Model
+
+
+@dataclass(frozen=True)
+class Source:
+    """The two files, and what the command line says of them."""
+
+    model: Path
+    data: Path
+    target: str | None = None
+    id_column: str | None = None
+    features: tuple[str, ...] = ()
+    text: tuple[str, ...] = ()
+    new_labels: bool = False
+    weights: str | None = None
+    explained_class: str | None = None
+    classes: tuple[str, ...] = ()
+    task: str | None = None
+    scale: str = "response"
+    predict: str | None = None
+    trust: tuple[str, ...] = ()
+    spelling: Spelling = Spelling()  # noqa: RUF009
+
+
+@dataclass(frozen=True)
+class Files:
+    ex: Explainer
+    #: Every row of the file, also those that lack a target and so are not in ``ex``.
+    X: pd.DataFrame
+    notes: list[str]
+
+    def rows(self, wanted: Sequence[str]) -> pd.DataFrame:
+        """The rows with these labels. "3-5" is a range of row numbers, and "all" every row."""
+        at = {str(label): i for i, label in enumerate(self.X.index.tolist())}
+        chosen: list[int] = []
+        for item in wanted:
+            for part in [item] if item in at else map(str.strip, item.split(",")):
+                span = re.fullmatch(r"(\d+)-(\d+)", part)
+                if part in at:
+                    chosen.append(at[part])
+                elif part == "all":
+                    chosen += at.values()
+                elif span and at.get(span[1], len(at)) <= at.get(span[2], -1):
+                    chosen += range(at[span[1]], at[span[2]] + 1)
+                elif self.X.index.name is None:
+                    raise ValueError(
+                        f"There is no row {part!r}. Rows are numbered from 1 to {len(at)}; "
+                        "to choose them by a column's values, name it with --id."
+                    )
+                else:
+                    raise unknown("row", part, at)
+        return self.X.iloc[list(dict.fromkeys(chosen))]
+
+
+def read_files(source: Source) -> Files:
+    model = read_model(source.model, trust=source.trust, r_predict=source.predict)
+    predict = None if isinstance(model, RModel) else source.predict
+    known = adapt(model, predict, source.scale, ["a name"])
+    roles = [name for name in (source.target, source.weights, source.id_column) if name]
+    names = _names_in_model(model, known, source)
+    body = read_body(source.data, [*names, *roles], source.spelling)
+    names = _as_in_file(names, body, model) or _names_in_file(body, known, roles, source)
+    expected = expectations(model, names)
+    for name in source.text:
+        expected[among(name, names, "feature")] = Expected("text")
+    for role in filter(None, (source.target, source.weights)):
+        if body.positions([role])[0] in body.positions(names):
+            raise ValueError(f"{role!r} is one of the model's features. Name another column.")
+    if source.target:
+        expected[source.target] = _expected_target(known, source)
+    if source.weights:
+        expected[source.weights] = NUMBER
+
+    notes: list[str] = []
+    table = read_columns(
+        body, expected, source.spelling, notes, classes=source.target, new_labels=source.new_labels
+    )
+    table.index = _row_labels(body, source.id_column, notes)
+    if isinstance(model, RModel):
+        table = table.apply(_as_r_dates)
+    if gaps := [f"{n:,} in {name!r}" for name, n in table[names].isna().sum().items() if n]:
+        notes.append(f"Missing values: {', '.join(gaps[:8])}{', …' * (len(gaps) > 8)}.")
+    used = _with_target(table, source.target, notes)
+    return Files(_explainer(model, known, used, names, source, predict), table[names], notes)
+
+
+def _names_in_model(model: Any, known: Model, source: Source) -> list[Hashable]:
+    formula = formula_data(model)
+    names = list(known.features or ()) if formula is None else list(formula.columns)
+    if names and source.features:
+        raise ValueError(f"The model knows its columns ({listing(names)}). Leave out --features.")
+    return names or list(source.features)
+
+
+def _as_in_file(names: list[Hashable], body: Body, model: Any) -> list[Hashable]:
+    """statsmodels adds its constant back by itself."""
+    if hasattr(model, "params") and "const" not in body.header:
+        return [name for name in names if name != "const"]
+    return names
+
+
+def _names_in_file(body: Body, known: Model, roles: list[str], source: Source) -> list[Hashable]:
+    """For a model that keeps no names: the file's columns, unless their order could be wrong."""
+    taken = {j for role in roles for j in body.positions([role])}
+    names = [n for j, n in enumerate(body.header) if j not in taken and n not in (ROW_NAMES, "")]
+    by_position = known.n_features is not None or (known.source and not known.ignored)
+    numbers = [re.sub(r"^(x|f|v|column_|feature_?)", "", name_key(name)) for name in names]
+    counted = any(numbers == [str(j + k) for j in range(len(names))] for k in (0, 1))
+    if by_position and not counted:
+        n = f"{known.n_features} " if known.n_features else ""
+        raise ValueError(
+            f"{source.model} does not record its columns' names, so their order cannot be checked. "
+            f"List its {n}columns in the order of fitting, such as: --features '{','.join(names)}'"
+        )
+    return list(names)
+
+
+def _expected_target(known: Model, source: Source) -> Expected:
+    if source.classes:
+        return Expected.of_levels(source.classes)
+    if known.classes:
+        return Expected.of_levels(known.classes) if _any_text(known.classes) else Expected()
+    return NUMBER if (source.task or known.task) == "regression" else Expected()
+
+
+def _row_labels(body: Body, id_column: str | None, notes: list[str]) -> pd.Index:
+    numbered = pd.RangeIndex(1, len(body.cells) + 1)
+    if id_column is None:
+        first = map(cell_text, body.cells.iloc[:, 0])
+        if body.header[0] == ROW_NAMES and list(first) != list(map(str, numbered)):
+            notes.append(f"Rows are numbered from 1. --id {ROW_NAMES} uses the file's names.")
+        return numbered
+    cells = body.cells.iloc[:, body.positions([id_column])[0]]
+    texts = [cell_text(cell) for cell in cells]
+    whole = all(re.fullmatch(r"0|-?[1-9]\d{0,17}", text) for text in texts)
+    labels = pd.Index(list(map(int, texts)) if whole else texts, name=id_column)
+    if labels.has_duplicates:
+        i = int(labels.duplicated().argmax())
+        raise ValueError(f"{body.place(i)}: {texts[i]!r} is there twice, and --id must be unique.")
+    return labels
+
+
+def _as_r_dates(column: pd.Series) -> pd.Series:
+    days = column.dtype.kind == "M" and column.dt.tz is None
+    return column.dt.date if days and column.equals(column.dt.normalize()) else column
+
+
+def _with_target(table: pd.DataFrame, target: str | None, notes: list[str]) -> pd.DataFrame:
+    if target is None or not (lacking := table[target].isna()).any():
+        return table
+    if lacking.all():
+        raise ValueError(f"The column {target!r} is empty. Name another, or leave out --target.")
+    notes.append(
+        f"Left out of the data for lack of {target!r}, though they can be explained: "
+        f"rows {listing(table.index[lacking], 5)}."
+    )
+    kept = table[~lacking].infer_objects()
+    y = kept[target]
+    return kept.astype({target: np.int64}) if y.dtype.kind == "f" and not (y % 1).any() else kept
+
+
+def _explainer(
+    model: Any,
+    known: Model,
+    table: pd.DataFrame,
+    names: list[Hashable],
+    source: Source,
+    predict: str | None,
+) -> Explainer:
+    y = None if source.target is None else table[source.target]
+    numbered = known.task == "classification" and known.source is not None and not source.classes
+    if numbered and y is not None and _any_text(y.unique()) and not _any_text(known.classes or ()):
+        raise ValueError(
+            f"The model numbers its classes, and {source.target!r} holds words. List them in the "
+            f"model's order, such as: --classes '{','.join(sorted(map(str, y.unique())))}'"
+        )
+    options: dict[str, Any] = {
+        "predict": predict,
+        "task": source.task,
+        "classes": list(source.classes) or None,
+        "scale": source.scale,
+        "sample_weight": None if source.weights is None else table[source.weights],
+    }
+    ex = Explainer(model, table[names], y, **options)
+    if source.explained_class is None:
+        return ex
+    output = among(source.explained_class, ex.classes or ex.outputs, "class")
+    return Explainer(model, table[names], y, output=output, **options)
+
+
+def _any_text(labels: Any) -> bool:
+    return any(isinstance(label, str) for label in labels)
+
+
+def among(typed: str, options: Sequence[Hashable], what: str) -> Hashable:
+    """The option that a word on the command line stands for."""
+    exact = [option for option in options if cell_text(option) == typed]
+    found = exact or [option for option in options if name_key(option) == name_key(typed)]
+    if len(found) != 1:
+        raise unknown(what, typed, options)
+    return found[0]

@@ -1,0 +1,125 @@
+"""A file's columns in the types that the model expects."""
+
+import re
+from collections.abc import Hashable, Mapping
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from xaikit.cli.inputs import numbers
+from xaikit.cli.inputs.cells import Cells
+from xaikit.cli.inputs.dates import read_dates
+from xaikit.cli.inputs.expected import Expected
+from xaikit.cli.inputs.labels import read_labels
+from xaikit.cli.inputs.layout import Body
+from xaikit.cli.inputs.sheets import Spelling, cell_text
+
+MISSING = {"", "NA"}
+#: These can be labels too, so they are missing only among numbers, or if the model lacks them.
+LIKELY_MISSING = {"NaN", "nan", "N/A", "n/a", "#N/A", "<NA>", "NULL", "null", "None", "NaT"}
+_TRUTH = {"true": True, "false": False}
+_SUMMARY = re.compile(r"(grand |sub)?(totals?|sum|mean|average|summe|gesamt):?", re.IGNORECASE)
+
+
+def read_columns(
+    body: Body,
+    expected: Mapping[Hashable, Expected],
+    spelling: Spelling,
+    notes: list[str],
+    *,
+    classes: Hashable = None,
+    new_labels: bool = False,
+) -> pd.DataFrame:
+    """The expected columns, under the model's names. ``classes`` names one with no new labels.
+
+    Whatever a reader should know of the reading joins ``notes``.
+    """
+    marks = [spelling.decimal] if spelling.decimal else list(numbers.MARKS)
+    columns: dict[Hashable, Any] = {}
+    numeric = []
+    for (name, wanted), j in zip(expected.items(), body.positions(list(expected)), strict=True):
+        column = body.cells.iloc[:, j]
+        if body.typed and _is_ready(column, wanted):
+            columns[name] = column
+            continue
+        cells = Cells.of(body, name, column)
+        if wanted.kind != "text":
+            present = cells.without({"", *(spelling.missing or MISSING | LIKELY_MISSING)})
+            if (found := _without_labels(present, wanted, marks)) is not None:
+                columns[name] = found
+                numeric += [(present, found)] if isinstance(found, dict) else []
+                continue
+        new = "none" if name == classes else "all" if new_labels else "plausible"
+        present = cells.without(_missing_labels(cells, wanted, spelling))
+        columns[name] = read_labels(present, wanted.levels, notes, new=new)
+    columns |= zip((cells.name for cells, _ in numeric), numbers.settle(numeric), strict=True)
+    frame = pd.DataFrame({name: _as_wanted(columns[name], expected[name]) for name in expected})
+    if not body.typed:
+        _check_last_row(body, frame)
+    return frame
+
+
+def _is_ready(column: pd.Series, wanted: Expected) -> bool:
+    """Whether a column with a type of its own needs no reading."""
+    if wanted.kind == "text":
+        return column.dtype.kind == "O" and bool(column.dropna().isin(wanted.levels).all())
+    return wanted.kind == "any" or column.dtype.kind != "O"
+
+
+def _without_labels(cells: Cells, wanted: Expected, marks: list[str]) -> Any:
+    """Booleans or dates as a column, numbers as their readings, and None for labels."""
+    if cells.distinct and all(cell_text(cell).lower() in _TRUTH for cell in cells.distinct):
+        return cells.spread([_TRUTH[cell_text(cell).lower()] for cell in cells.distinct])
+    if found := numbers.readings(cells, marks):
+        return found
+    remedy = "Correct the cell, or pass it to --missing if it marks a missing value."
+    if wanted.kind == "number":
+        raise numbers.not_numbers(cells, marks, f"The model needs one. {remedy}")
+    if cells.share(numbers.are_numbers(cells)) > 0.5:
+        remedy += f" If the column holds labels, pass --text {cells.name}."
+        raise numbers.not_numbers(cells, marks, remedy)
+    return read_dates(cells)
+
+
+def _missing_labels(cells: Cells, wanted: Expected, spelling: Spelling) -> set[str]:
+    if spelling.missing:
+        return {"", *spelling.missing}
+    if cells.body.typed:
+        return set()
+    known = {cell_text(level).casefold() for level in wanted.levels if isinstance(level, str)}
+    both = "na" in known and any(map(pd.isna, wanted.levels))
+    if both and "NA" in cells.distinct and "" not in cells.distinct:
+        raise ValueError(
+            f"{cells.describe(cells.distinct.index('NA'))}, which the model knows both as a "
+            "label and as missing. Pass --missing NA, or --missing '' to keep the label."
+        )
+    return {w for w in MISSING | (LIKELY_MISSING if known else set()) if w.casefold() not in known}
+
+
+def _as_wanted(column: pd.Series, wanted: Expected) -> pd.Series:
+    if wanted.kind == "text" and column.isna().all():
+        column = column.astype(object)
+    if not wanted.category or not (wanted.levels or column.dtype.kind == "O"):
+        return column
+    if isinstance(column.dtype, pd.CategoricalDtype):
+        return column
+    new = sorted(set(column.dropna().tolist()) - set(wanted.levels))
+    return column.astype(pd.CategoricalDtype([*wanted.levels, *new]))
+
+
+def _check_last_row(body: Body, frame: pd.DataFrame) -> None:
+    """A row of totals would pass for one more case."""
+    values = frame.select_dtypes("number").to_numpy(float, na_value=np.nan)
+    last, above = values[-1], values[:-1]
+    # In a short column of small numbers, the last can equal the sum by chance.
+    telling = np.isfinite(last) & ((np.nan_to_num(above) != 0).sum(axis=0) > 2)
+    sums = np.isclose(last, np.nansum(above, axis=0), rtol=1e-6, atol=0) & (last != 0)
+    incomplete = frame.iloc[-1].isna().any()
+    summed = sums[telling].sum() >= (1 if incomplete else max(2, telling.sum() / 2))
+    named = any(
+        _SUMMARY.fullmatch(cell_text(column.iloc[-1])) and not column.duplicated().iloc[-1]
+        for _, column in body.cells.iloc[:, :2].items()
+    )
+    if summed or (named and incomplete):
+        raise ValueError(f"{body.place(-1)} looks like a row of totals, not a case. Remove it.")
