@@ -95,7 +95,9 @@ def _shapley(job, name, model) -> Iterator[Line]:
 
 
 def _profiles(models, quick) -> Iterator[Line]:
-    problems = {name: (m, cases.data(m.n_features_in_, 1_000)[0]) for name, m in models.items()}
+    problems = {
+        name: (m, cases.data(cases.MODELS[name][3], 1_000)[0]) for name, m in models.items()
+    }
     problems = {name: pair for name, pair in problems.items() if pair[1].shape[1] <= 50}
     if not quick:
         X, y = xk.datasets.bike_sharing()

@@ -11,7 +11,7 @@ from numba.cpython.unsafe.numbers import trailing_zeros
 
 from xaikit.core.checks import Array
 from xaikit.core.compiled import inner_kernel
-from xaikit.trees.background_walk import credit
+from xaikit.trees.cells import cell
 
 #: Background rows with the same pattern act as one, on paths with at most this many players.
 _MERGED_SLOTS = 16
@@ -95,7 +95,7 @@ def add_leaf(
             r = s.matches[m]
             if pairs:
                 c = _list_players(own[r], players, s.taken[0])
-                credit(worth, s.taken, a, c, shares, True, out, np.int64(r))
+                _credit_pairs(worth, s.taken, a, c, shares, out, np.int64(r))
                 continue
             n_failed = count_bits(own[r])
             gain = worth * gains[n_failed]
@@ -157,6 +157,22 @@ def _list_players(pattern: Any, players: Array, into: Array) -> int:
     while rest:
         into[n], n, rest = players[trailing_zeros(rest)], n + 1, rest & (rest - _ONE)
     return n
+
+
+@inner_kernel
+def _credit_pairs(
+    v: float, taken: Array, a: int, c: int, shares: Array, out: Array, r: int
+) -> None:
+    for i in range(a):
+        out[cell(taken[1, i], taken[1, i], True), r] += v * shares[a + 1, c + 2]
+        for k in range(i):
+            out[cell(taken[1, i], taken[1, k], True), r] += v * shares[a, c + 2]
+        for k in range(c):
+            out[cell(taken[1, i], taken[0, k], True), r] -= v * shares[a + 1, c + 1]
+    for i in range(c):
+        out[cell(taken[0, i], taken[0, i], True), r] -= v * shares[a + 2, c + 1]
+        for k in range(i):
+            out[cell(taken[0, i], taken[0, k], True), r] += v * shares[a + 2, c]
 
 
 @inner_kernel

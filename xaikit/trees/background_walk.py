@@ -2,11 +2,16 @@
 
 Take a row, a background row and a leaf. If the leaf needs a players from the row and c from the
 background row, each of the a gains v (a − 1)! c! / (a + c)! and each of the c loses
-v a! (c − 1)! / (a + c)! (Lundberg et al. 2020). Background rows walk together for as long as they
-need the same players from each side.
+v a! (c − 1)! / (a + c)! (Lundberg et al. 2020).
+
+The walk carries the background rows that can still reach its node. Where some of them part from
+the row, they first go their own way, which takes the split's player from them, and then join the
+others on the row's way, which takes it from the row. Leaves only add to running totals, and the
+player is credited with how much those grow during each visit.
 """
 
 import functools
+from typing import NamedTuple
 
 import numpy as np
 from scipy.special import beta
@@ -17,7 +22,36 @@ from xaikit.trees.cells import cell
 from xaikit.trees.ensemble import Ensemble, goes_left
 from xaikit.trees.plan import Plan
 
-_FROM_BACKGROUND, _FROM_ROW, _UNDECIDED = 0, 1, 2
+#: Background rows that walk together: their totals should stay in the processor's cache.
+BLOCK = 2048
+#: What the walk comes back from: the parting rows' way, the row's, or one half of a plain split.
+_THEIR_WAY, _OWN_WAY, _HALF = 0, 1, 2
+#: Kinds of total: for one player from a side, for two from that side, and for one from each.
+_ONE, _TWO, _MIXED = 0, 1, 2
+_FRAME = np.dtype(
+    [(name, "u8") for name in ("state", "node", "player", "low", "high", "first", "stop")],
+    align=True,
+)
+
+
+class _Space(NamedTuple):
+    """Scratch arrays."""
+
+    #: Lists of background rows, end to end, and the splits that are still open.
+    members: Array
+    stack: Array
+    #: The players taken from the background, and for each player whether it is among them.
+    lent: Array
+    is_lent: Array
+    #: The same for those taken from the row, for each background row; and how many they are.
+    taken: Array
+    is_taken: Array
+    n_taken: Array
+    #: Totals by margin and kind: for players from the background, and by background row for others.
+    losses: Array
+    gains: Array
+    #: Margins × players × background rows: what a pair with an earlier taken player is due.
+    due: Array
 
 
 @functools.cache
@@ -28,12 +62,10 @@ def shapley_weights(most: int) -> Array:
 
 
 def costs(plan: Plan, n_rows: int, n_background: int, pairs: bool) -> Array:
-    """Rough nanoseconds for each tree: its groups of background rows, and their members."""
-    k, members = plan.steps["n_slots"], n_background * plan.steps["mixed"]
-    groups = 1 / (
-        1 / np.maximum(members, 1e-9) + 1 / (plan.steps["mixed"] * 2.0 ** k.clip(0, 40) + 1)
-    )
-    return n_rows * plan.by_tree(4 * members + groups * (20 + k * k * pairs / 2))
+    """Rough nanoseconds for each tree: the splits that the walk reaches, and their members."""
+    members = n_background * plan.steps["mixed"]
+    visits = members / (1 + members / -(-n_background // BLOCK))
+    return n_rows * plan.by_tree((5 * members + 50 * visits) * (3 if pairs else 1))
 
 
 def rough_costs(e: Ensemble, n_background: int) -> Array:
@@ -55,28 +87,24 @@ def add_values(
 
     ``both`` is features × rows, where the background's rows follow those that are explained.
     """
-    trees = e.trees[chosen]
-    largest = int((trees[:, 1] - trees[:, 0]).max())
-    most = min(len(np.unique(player)), largest // 2)
-    _walk(
-        e.nodes,
-        e.words,
-        e.value,
-        trees,
-        player,
-        both,
-        rows.start,
-        rows.stop,
-        weights,
-        shapley_weights(1 << most.bit_length()),
-        pairs,
-        np.arange(len(weights), dtype=np.uint32),
-        np.empty((largest + 2, 6), np.int64),
-        np.empty(largest + 2),
-        np.empty((2, most + 1), np.int64),
-        np.zeros(player.max() + 1, np.int64),
-        out,
+    n_players, width = int(player.max()) + 1, e.value.shape[1]
+    most, size = min(n_players, e.depth), min(len(weights), BLOCK)
+    space = _Space(
+        np.empty((most + 1) * size + 1, np.uint16),
+        np.empty(e.depth + 1, _FRAME),
+        np.empty(most, np.int64),
+        np.zeros(n_players, bool),
+        np.empty((size, most), np.uint32),
+        np.zeros((n_players, size), bool),
+        np.zeros(size, np.uint32),
+        np.empty((width, 2)),
+        np.empty((width, 3 if pairs else 1, size)),
+        np.empty((width, n_players * pairs, size)),
     )
+    shares, trees = shapley_weights(1 << most.bit_length()), e.trees[chosen]
+    for first in range(0, len(weights), size):
+        task = (both, rows.start, rows.stop, out.shape[2] + first, weights[first : first + size])
+        _walk(e.nodes, e.words, e.value, trees, player, *task, shares, pairs, space, out)
 
 
 @inner_kernel
@@ -89,86 +117,142 @@ def _walk(
     both: Array,
     first_row: int,
     stop_row: int,
+    first_other: int,
     weights: Array,
     shares: Array,
     pairs: bool,
-    order: Array,
-    stack: Array,
-    masses: Array,
-    taken: Array,
-    place: Array,
+    s: _Space,
     out: Array,
 ) -> None:
-    """A group is the background rows ``order[low:high]``. ``taken`` lists each side's players."""
-    total = 0.0
+    """The rows at a node are ``members[low:high]``, and lists end at ``end``."""
+    members, zero = s.members, np.uint64(0)
     for b in range(len(weights)):
-        total += weights[b]
+        members[b] = b
     for tree in range(len(trees)):
+        sums = out[trees[tree, 2] : trees[tree, 2] + value.shape[1]]
         for r in range(first_row, stop_row):
-            at, low, high, a, c, mass, top = trees[tree, 0], 0, len(order), 0, 0, total, 0
+            at, low, high = np.uint64(trees[tree, 0]), zero, np.uint64(len(weights))
+            end, c, top = high, np.int64(0), 0
+            _clear(s)
             while True:
                 node = nodes[at]
-                if node.left == at:
-                    for m in range(value.shape[1]):
-                        if value[at, m]:
-                            sums = out[trees[tree, 2] + m]
-                            credit(mass * value[at, m], taken, a, c, shares, pairs, sums, r)
-                    if not top:
-                        break
-                    top -= 1
-                    at, low, high = stack[top, 0], stack[top, 1], stack[top, 2]
-                    a, c, mass = stack[top, 3], stack[top, 4], masses[top]
-                    j, side = stack[top, 5] >> 2, stack[top, 5] & 3
-                    if side != _UNDECIDED:
-                        place[j] = a if side else c
-                        taken[side, place[j]] = j
-                        a, c = a + side, c + 1 - side
+                if node.left != at:
+                    j, x = player[node.feature], both[node.feature, first_other:]
+                    own, frame = goes_left(node, words, both[node.feature, r]), s.stack[top]
+                    at, theirs = np.uint64(node.children[own]), node.children[own ^ 1]
+                    if s.is_lent[j]:  # the background decides: put first those that go one way
+                        middle = low
+                        for i in range(low, high):
+                            b = members[i]
+                            members[i], members[middle] = members[middle], b
+                            middle += np.uint64(goes_left(node, words, x[b]) == own)
+                        if middle == low:
+                            at = np.uint64(theirs)
+                        elif middle < high:
+                            frame.state, frame.node = _HALF, theirs
+                            frame.low, frame.high, high, top = middle, high, middle, top + 1
+                        continue
+                    stop, is_taken = end, s.is_taken[j]
+                    for i in range(low, high):
+                        members[stop] = b = members[i]
+                        stop += np.uint64((goes_left(node, words, x[b]) != own) > is_taken[b])
+                    if stop > end:
+                        frame.state, frame.node, frame.player = _THEIR_WAY, at, j
+                        frame.low, frame.high, frame.first, frame.stop = low, high, end, stop
+                        _credit_lent(-1.0, j, members[end:stop], c, pairs, s, sums, r)
+                        s.lent[c], s.is_lent[j], c, top = j, True, c + 1, top + 1
+                        at, low, high, end = np.uint64(theirs), end, stop, stop
                     continue
 
-                j, own = player[node.feature], goes_left(node, words, both[node.feature, r])
-                if (place[j] < a) & (taken[_FROM_ROW, place[j]] == j):
-                    at = node.children[own]
-                    continue
-                # Put first the background rows that go the row's way.
-                middle, parting, column = low, 0.0, both[node.feature, out.shape[2] :]
-                for i in range(np.uint64(low), np.uint64(high)):
-                    b = order[i]
-                    same = goes_left(node, words, column[b]) == own
-                    order[i], order[np.uint64(middle)] = order[np.uint64(middle)], b
-                    middle += same
-                    parting += weights[b] * (not same)
-                at = node.children[own]
-                if middle == high:
-                    continue
-                decided = (place[j] < c) & (taken[_FROM_BACKGROUND, place[j]] == j)
-                for side in range(1 if decided else 2):
-                    stack[top, 0], masses[top] = node.children[own ^ 1 ^ side], parting
-                    stack[top, 1], stack[top, 2], stack[top, 3], stack[top, 4] = middle, high, a, c
-                    stack[top, 5] = 4 * j + (_UNDECIDED if decided else side)
-                    top += 1
-                high, mass = middle, mass - parting
-                if middle == low:  # nobody is left, so go on with the last group that parted
+                _add_leaf(value[at], members[low:high], weights, c, shares, pairs, s)
+                while top and s.stack[top - 1].state == _OWN_WAY:
                     top -= 1
-                    at, high, mass = stack[top, 0], stack[top, 2], parting
-                    if not decided:
-                        place[j], taken[_FROM_ROW, a], a = a, j, a + 1
+                    frame = s.stack[top]
+                    j, end = np.int64(frame.player), frame.first
+                    _credit_taken(1.0, j, members[end : frame.stop], c, pairs, s, sums, r)
+                if not top:
+                    break
+                frame = s.stack[top - 1]
+                at, low, high = frame.node, frame.low, frame.high
+                if frame.state == _HALF:
+                    top -= 1
+                    continue
+                j, parting = np.int64(frame.player), members[frame.first : frame.stop]
+                frame.state, s.is_lent[j], c = _OWN_WAY, False, c - 1
+                _credit_lent(1.0, j, parting, c, pairs, s, sums, r)
+                _credit_taken(-1.0, j, parting, c, pairs, s, sums, r)
 
 
 @inner_kernel
-def credit(
-    v: float, taken: Array, a: int, c: int, shares: Array, pairs: bool, out: Array, r: int
+def _clear(s: _Space) -> None:
+    """Totals restart with each walk, since their differences would lose digits as they grew."""
+    for m in range(len(s.gains)):
+        s.losses[m, _ONE] = s.losses[m, _TWO] = 0.0
+        for kind in range(s.gains.shape[1]):
+            for b in range(s.gains.shape[2]):
+                s.gains[m, kind, b] = 0.0
+
+
+@inner_kernel
+def _add_leaf(
+    values: Array, members: Array, weights: Array, c: int, shares: Array, pairs: bool, s: _Space
 ) -> None:
-    gain, loss = v * shares[a + 1, c + 2], v * shares[a + 2, c + 1]
-    for i in range(a):
-        out[cell(taken[1, i], taken[1, i], pairs), r] += gain
-    for i in range(c):
-        out[cell(taken[0, i], taken[0, i], pairs), r] -= loss
-    if pairs:
-        for i in range(a):
-            for k in range(i):
-                out[cell(taken[1, i], taken[1, k], True), r] += v * shares[a, c + 2]
+    gain, loss, two = shares[c + 2, 1:], shares[c + 1, 2:], shares[c, 2:]
+    for m in range(len(values)):
+        v = values[m]
+        if not v:
+            continue
+        gains, lost, lost_by_two = s.gains[m], 0.0, 0.0
+        for i in range(len(members)):
+            b = members[i]
+            a, worth = s.n_taken[b], v * weights[b]
+            gains[_ONE, b] += worth * gain[a]
+            lost += worth * loss[a]
+            if pairs:
+                gains[_TWO, b] += worth * shares[c + 2, a]
+                gains[_MIXED, b] += worth * shares[c + 1, a + np.uint64(1)]
+                lost_by_two += worth * two[a]
+        s.losses[m, _ONE] += lost
+        s.losses[m, _TWO] += lost_by_two
+
+
+@inner_kernel
+def _credit_lent(
+    sign: float, j: int, parting: Array, c: int, pairs: bool, s: _Space, sums: Array, r: int
+) -> None:
+    """Called with −1 before the parting rows go their way, and with 1 after."""
+    for m in range(len(sums)):
+        sums[m, cell(j, j, pairs), r] -= sign * s.losses[m, _ONE]
+        if pairs:
             for k in range(c):
-                out[cell(taken[1, i], taken[0, k], True), r] -= v * shares[a + 1, c + 1]
-        for i in range(c):
-            for k in range(i):
-                out[cell(taken[0, i], taken[0, k], True), r] += v * shares[a + 2, c]
+                sums[m, cell(j, s.lent[k], pairs), r] += sign * s.losses[m, _TWO]
+            due, mixed = s.due[m, j], s.gains[m, _MIXED]
+            for i in range(len(parting)):
+                b = parting[i]
+                due[b] = mixed[b] if sign < 0 else due[b] - mixed[b]
+
+
+@inner_kernel
+def _credit_taken(
+    sign: float, j: int, parting: Array, c: int, pairs: bool, s: _Space, sums: Array, r: int
+) -> None:
+    """Called with −1 before the parting rows go the row's way, and with 1 after."""
+    is_taken, before = s.is_taken[j], sign < 0
+    for m in range(len(sums)):
+        gains, gained, mixed = s.gains[m], 0.0, 0.0
+        for i in range(len(parting)):
+            b = parting[i]
+            gained += gains[_ONE, b]
+            if m == 0:
+                is_taken[b] = before
+                s.n_taken[b] += 1 if before else -1
+            if pairs:
+                mixed += gains[_MIXED, b]
+                s.due[m, j, b] = due = s.due[m, j, b] + sign * gains[_TWO, b]
+                if before:
+                    s.taken[b, s.n_taken[b] - 1] = j
+                for k in range(0 if before else s.n_taken[b]):
+                    sums[m, cell(j, s.taken[b, k], pairs), r] += due
+        sums[m, cell(j, j, pairs), r] += sign * gained
+        for k in range(c if pairs else 0):
+            sums[m, cell(j, s.lent[k], pairs), r] -= sign * mixed

@@ -10,6 +10,7 @@ import numpy as np
 
 from xaikit.core.checks import Array
 from xaikit.core.compiled import inner_kernel
+from xaikit.core.model import UnreadableError
 
 #: A value goes left if it is at most the threshold. Where ``n_words`` is not zero, the value is a
 #: category's code, and goes left if that bit is set. A leaf is its own left and right child.
@@ -43,6 +44,8 @@ class Ensemble:
     #: For each tree: its first node, the node after its last, and the first margin it adds to.
     trees: Array
     base: Array
+    #: The most splits on any path.
+    depth: int
 
     @property
     def splits(self) -> Array:
@@ -76,7 +79,7 @@ def assemble(
     margin: Any = 0,
     sets: Mapping[int, Array] | None = None,
 ) -> Ensemble:
-    """An ensemble from its nodes' fields, with the trees end to end and each root first.
+    """An ensemble from its nodes' fields, with the trees end to end and parents before children.
 
     Children are numbered within their tree, and ``left`` is negative at a leaf. ``sets`` gives
     the words of each categorical node.
@@ -84,14 +87,17 @@ def assemble(
     trees = np.empty((len(sizes), 3), np.int64)
     trees[:, 1], trees[:, 2] = np.cumsum(sizes), margin
     trees[:, 0] = trees[:, 1] - sizes
-    nodes = np.zeros(len(left), NODE)
-    _fill(
+    nodes, depths = np.zeros(len(left), NODE), np.zeros(len(left), np.int32)
+    ordered = _fill(
         nodes,
+        depths,
         trees,
         *(np.require(field, np.int32, "CW") for field in (feature, left, right)),
         np.require(threshold, float, "CW"),
         np.require(missing_left, bool, "CW"),
     )
+    if not ordered:
+        raise UnreadableError("This model stores some nodes before their parents.")
     sets = sets or {}
     lengths = np.array([len(words) for words in sets.values()], np.int64)
     nodes["n_words"][list(sets)] = lengths
@@ -103,6 +109,7 @@ def assemble(
         np.require(value[:, None] if value.ndim == 1 else value, float, "CW"),
         trees,
         np.array(base, float).ravel(),
+        int(depths.max(initial=0)),
     )
 
 
@@ -116,13 +123,15 @@ def as_words(codes: Any) -> Array:
 @inner_kernel
 def _fill(
     nodes: Array,
+    depths: Array,
     trees: Array,
     feature: Array,
     left: Array,
     right: Array,
     threshold: Array,
     missing_left: Array,
-) -> None:
+) -> bool:
+    ordered = True
     for tree in range(len(trees)):
         root = trees[tree, 0]
         for at in range(root, trees[tree, 1]):
@@ -131,6 +140,9 @@ def _fill(
             node.left = root + left[at] if split else at
             node.right = root + right[at] if split else at
             node.threshold, node.missing_left = threshold[at], missing_left[at]
+            depths[node.left] = depths[node.right] = depths[at] + split
+            ordered &= min(node.left, node.right) >= at + split
+    return ordered
 
 
 @inner_kernel
