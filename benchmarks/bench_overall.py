@@ -14,6 +14,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from catboost import CatBoostRegressor
 from lightgbm import LGBMRegressor
 from sklearn.datasets import make_friedman1
 from sklearn.ensemble import RandomForestClassifier, RandomForestRegressor
@@ -49,12 +50,15 @@ def run(quick: bool) -> Iterator[Line]:
     problems = list(_problems(quick))
     warnings.filterwarnings("ignore", module="dalex")
     for problem in problems:
-        yield from _dependence(problem, *((100, 21) if quick else (1000, 101)))
+        yield from _dependence(problem, *((100, 21) if quick else (1000, 41)))
         yield from _importance(problem, 500 if quick else 2000)
         yield from _accumulated(problem, 2000 if quick else 10_000)
+    for problem in () if quick else problems[2:5]:  # where reading the model counts most
+        yield from _importance(problem, 400)
+        yield from _accumulated(problem, 400)
     yield from _time_outside(problems[-1], quick)
     for problem in problems[:2]:
-        yield from _interactions(problem, 100 if quick else 300)
+        yield from _interactions(problem, 100 if quick else 1000)
     yield from _memory(50_000 if quick else 1_000_000)
 
 
@@ -74,6 +78,8 @@ def _problems(quick: bool) -> Iterator[Problem]:
     if not quick:
         yield fitted("XGBoost", "trees", XGBRegressor(n_jobs=1), numbers, target)
         yield fitted("LightGBM", "trees", LGBMRegressor(n_jobs=1, verbose=-1), numbers, target)
+        symmetric = CatBoostRegressor(200, thread_count=1, verbose=0, allow_writing_files=False)
+        yield fitted("CatBoost", "trees", symmetric, numbers, target)
     steps = pipeline(LogisticRegression(max_iter=1000))
     yield fitted("logistic Pipeline on Adult", "linear", steps, census, rich)
     yield Problem("forest as a black box", "black box", forest, numbers, target)
@@ -88,15 +94,15 @@ def _numbers(n_rows: int) -> tuple[pd.DataFrame, pd.Series]:
 _PEERS: dict[Any, tuple[float, Any]] = {}
 
 
-def _race(p: Problem, ours, theirs, tolerance) -> tuple[float, dict[str, float]]:
+def _race(p: Problem, ours, theirs, tolerance, n_rows) -> tuple[float, dict[str, float]]:
     """Our time and each peer's, once their answers agree. ``tolerance`` is a share of the range."""
     if p.kind != "black box":
         ours()  # loads the compiled code
-    our_time, answer = timed(ours, 0.5)
+    our_time, answer = timed(ours, 0.3)
     times = {}
     for name, job in theirs.items():
-        if (key := (job.func, p.model)) not in _PEERS:
-            _PEERS[key] = timed(job, 0.5)
+        if (key := (job.func, id(p.model), n_rows)) not in _PEERS:
+            _PEERS[key] = timed(job, 0.3)
         times[name], other = _PEERS[key]
         gap = np.abs(other - answer).max() / np.ptp(answer)
         assert gap <= tolerance, f"{name} differs by {gap:.3g}"
@@ -121,12 +127,12 @@ def _dependence(p: Problem, n_rows: int, size: int) -> Iterator[Line]:
         "dalex": peers.dalex_dependence,
         "effector": peers.effector_dependence,
     }
-    if p.kind == "trees" and not labels:
+    if p.kind == "trees" and not labels and not isinstance(p.model, CatBoostRegressor):
         shallow = not isinstance(p.model, RandomForestRegressor | LGBMRegressor)
         theirs["Woodelf, without ICE"] = partial(peers.woodelf_dependence, high_depth=shallow)
     jobs = {name: partial(job, p.model, X, grids) for name, job in theirs.items()}
-    our_time, times = _race(p, ours, jobs, 1e-3)
-    job = f"PDP with ICE, {p.name}, {n_rows:,} rows"
+    our_time, times = _race(p, ours, jobs, 1e-3, n_rows)
+    job = f"PDP with ICE, {p.name}, {n_rows:,} rows × {size} points"
     if p.kind == "trees":
         yield Line(job, our_time, times.pop("scikit-learn"), "scikit-learn", TARGETS[p.kind][0])
     yield against(job, our_time, times, TARGETS[p.kind][1])
@@ -143,7 +149,8 @@ def _importance(p: Problem, n_rows: int) -> Iterator[Line]:
     theirs = {"scikit-learn": peers.sklearn_importance, "dalex": peers.dalex_importance}
     data = p.model, p.X[:n_rows], p.y[:n_rows], repeats
     # Each draws its own shuffles, so the answers agree only as estimates do.
-    our_time, times = _race(p, ours, {n: partial(f, *data) for n, f in theirs.items()}, 0.25)
+    jobs = {name: partial(job, *data) for name, job in theirs.items()}
+    our_time, times = _race(p, ours, jobs, 0.25, n_rows)
     job = f"Permutation importance, {p.name}, {n_rows:,} rows × {repeats}"
     yield against(job, our_time, times, TARGETS[p.kind][2])
 
@@ -159,7 +166,7 @@ def _accumulated(p: Problem, n_rows: int) -> Iterator[Line]:
         return np.concatenate([curve - curve[0] for curve in curves])
 
     theirs = {"effector": partial(peers.effector_accumulated, p.model, X, edges)}
-    our_time, times = _race(p, ours, theirs, 1e-6)
+    our_time, times = _race(p, ours, theirs, 1e-6, n_rows)
     yield against(f"ALE, {p.name}, {n_rows:,} rows", our_time, times, TARGETS[p.kind][3])
 
 
@@ -210,6 +217,7 @@ def _interactions(p: Problem, n_rows: int) -> Iterator[Line]:
 
     try:
         by_iml(100)
+        xk.interaction_strength(p.explainer(100))  # loads the compiled code
     except RBridgeError as error:
         print(f"| Friedman's H: skipped. {error} |")
         return
@@ -220,7 +228,7 @@ def _interactions(p: Problem, n_rows: int) -> Iterator[Line]:
     ours = xk.interaction_strength(p.explainer(n_rows), draws=theirs["rows"][0]).to_frame().h
     our_time = perf_counter() - start
     np.testing.assert_allclose(ours[0], theirs["h"][0], atol=1e-9)
-    yield Line(f"Friedman's H, {p.name}, 30 × {n_rows} rows", our_time, their_time, "iml", 10)
+    yield Line(f"Friedman's H, {p.name}, 30 × {n_rows:,} rows", our_time, their_time, "iml", 10)
 
 
 def _memory(n_rows: int) -> Iterator[Line]:

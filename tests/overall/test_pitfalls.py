@@ -11,6 +11,8 @@ from sklearn.tree import DecisionTreeRegressor
 import xaikit as xk
 from tests.overall.problems import profiles, uniform
 
+pytestmark = pytest.mark.usefixtures("trees_on_any_job")
+
 
 def dependence_from_trees(model, X, feature):
     found = xk.partial_dependence(xk.Explainer(model, X), features=feature, grid=11)

@@ -17,6 +17,8 @@ from xgboost import XGBRegressor
 import xaikit as xk
 from tests.support import mixed_data, mixed_model
 
+pytestmark = pytest.mark.usefixtures("trees_on_any_job")
+
 
 def encoded(estimator):
     steps = make_column_transformer((OneHotEncoder(), ["area", "grade"]), remainder="passthrough")
@@ -111,3 +113,12 @@ def test_pairs_tell_none_from_nan_as_the_model_does():
     fast, plain = (xk.interaction_strength(e, pairs=True) for e in (ex, plain))
     assert fast.provenance.route == "trees"
     assert_same(fast, plain, 1e-4)
+
+
+def test_trees_are_read_only_for_jobs_that_repay_it(monkeypatch):
+    monkeypatch.undo()
+    ex = explainers("float32")[0]
+    assert xk.partial_dependence(ex, grid=2).provenance.route == "general"
+    assert xk.partial_dependence(ex).provenance.route == "trees"
+    one, every = (xk.permutation_importance(ex, features=f, repeats=50) for f in ("size", None))
+    assert (one.provenance.route, every.provenance.route) == ("general", "trees")

@@ -107,9 +107,10 @@ def accumulated_effects(
     n_used = sum(min(len(members), size or len(members)) for members in by_group.values())
     expected = n_used * sum(_predictions_per_row(run, *item, method) for item in grids.items())
     check_size(expected, "Lower max_rows or grid, or name fewer features.")
-    run.choose_route(expected, tried_values(grids))
 
     parts = batches(len(terms), max(1, SWAP_CELLS // (4 * n_used * len(ex.outputs))))
+    walks = sum(_walks_per_row(run, terms[part]) for part in parts) if method == "binned" else 0
+    run.choose_route(expected, tried_values(grids), n_used * walks)
     tasks = [(g, terms[part]) for g in range(len(by_group)) for part in parts]
     shuffled = [
         members.take(generator(seed, g).permutation(len(members)))
@@ -199,6 +200,14 @@ def _check_pairs(run: Evaluator, terms: list[Term], method: str) -> None:
 def _predictions_per_row(run: Evaluator, term: Term, axes: list[Array], method: str) -> int:
     binned = method == "binned" or run.schema.columns[term[0]].categorical
     return 2 * len(term) if binned else len(axes[0])
+
+
+def _walks_per_row(run: Evaluator, terms: list[Term]) -> int:
+    """The most values that any one column is set to."""
+    settings = np.zeros(len(run.schema.columns), int)
+    for term in terms:
+        settings[list(term)] += 2 * len(term) + run.schema.columns[term[0]].categorical
+    return int(settings.max())
 
 
 def _grids(

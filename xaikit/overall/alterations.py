@@ -6,7 +6,7 @@ A *curve* gives every row each value of a grid. A *swap* gives each row a value 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
@@ -15,23 +15,14 @@ from xaikit.core.evaluator import Evaluator, batches, n_workers
 from xaikit.core.explainer import Explainer
 from xaikit.core.provenance import Provenance
 from xaikit.core.schema import same_cells
+from xaikit.overall.from_trees import Swap, tree_curves, tree_swaps, trees_pay
 from xaikit.overall.sampling import CHUNK_CELLS
 from xaikit.overall.terms import Term
 from xaikit.trees.evaluator import trees_for
 from xaikit.trees.model import ROUTE, TreeModel
-from xaikit.trees.profiles import profile_margins
 
 #: Predictions that one call of :meth:`Alterer.swapped` should return at most (64 MB).
 SWAP_CELLS = 2**23
-#: A model predicts fewer rows than this sooner than its trees are read.
-TREE_ROWS = 2000
-_ROUNDING = 1e-13
-
-
-class Swap(NamedTuple):
-    columns: Sequence[int]
-    #: Rows × columns of new codes. With no columns, the rows stay as they are.
-    values: Array
 
 
 class Alterer(Evaluator):
@@ -45,9 +36,14 @@ class Alterer(Evaluator):
         self.n_jobs, self.workers = n_jobs, n_workers(n_jobs)
         self.trees: TreeModel | None = None
 
-    def choose_route(self, n_predictions: int, grids: Mapping[int, Array] | None = None) -> None:
-        """Call once, before the work. ``grids`` has any values to be tried beyond the data's."""
-        if n_predictions < TREE_ROWS:
+    def choose_route(
+        self, n_predictions: int, grids: Mapping[int, Array] | None = None, n_walks: int = 0
+    ) -> None:
+        """Call once, before the work. ``grids`` has any values to be tried beyond the data's.
+
+        Swaps take a row through the trees once for each set of them that shares no column.
+        """
+        if not trees_pay(self.ex, n_predictions, n_walks):
             return
         data, grids = self.ex.data.values, grids or {}
         varied = np.tile(data[0], (max(map(len, grids.values()), default=1), 1))
@@ -70,7 +66,7 @@ class Alterer(Evaluator):
         """Rows × points × outputs, for all the grids end to end. A grid is points × its columns."""
         if self.trees:
             self.count(len(rows) * sum(map(len, grids.values())))
-            return _tree_curves(self, self.trees, rows, grids)
+            return tree_curves(self.trees, self.schema, rows, grids, self.workers)
         # A single feature is written twice where there are pairs, so that all points look alike.
         width = max(map(len, grids))
         columns = np.repeat([t * (width // len(t)) for t in grids], [*map(len, grids.values())], 0)
@@ -99,7 +95,7 @@ class Alterer(Evaluator):
             own = [Swap(columns, values[part]) for columns, values in swaps]
             if self.trees:
                 self.count(len(rows) * len(swaps))
-                out[:, part] = self.trees.swapped(self.schema, rows, own, self.workers)
+                out[:, part] = tree_swaps(self.trees, self.schema, rows, own, self.workers)
             else:
                 n_parts = len(positions) / len(rows)
                 out[:, part] = _model_swaps(self, positions[part], rows, own, calls * n_parts)
@@ -111,24 +107,6 @@ def predict_unaltered(run: Evaluator, positions: Array) -> Array:
     if 2 * len(positions) >= len(run.ex.data):
         return np.asarray(run.ex.predictions[positions])
     return run.predict_unaltered(run.ex.data.take(positions))
-
-
-def with_ties_restored(scores: Array, summed: bool) -> Array:
-    """Class scores from the trees, made equal again where they differ only by rounding.
-
-    A swap's score is the row's own plus some changes, so two equal votes can part in the last
-    digit. Ranks and thresholds would notice. ``summed`` scores have no link applied to them.
-    """
-    flat = scores.ravel()
-    order = np.argsort(flat)
-    ordered = flat[order]
-    tolerance = _ROUNDING * np.maximum(np.abs(ordered), summed)
-    for anchor in (0.0, 0.5, 1.0):
-        ordered[np.abs(ordered - anchor) <= tolerance] = anchor
-    first = np.diff(ordered, prepend=-np.inf) > tolerance
-    restored = np.empty(len(flat))
-    restored[order] = ordered[first][first.cumsum() - 1]
-    return restored.reshape(scores.shape)
 
 
 def _predict_part(build: Callable[[slice], Array], run: Evaluator, part: slice) -> Array:
@@ -164,30 +142,3 @@ def _model_swaps(
     scores = scores.reshape(*wanted.shape, -1)
     own = run.ex.predictions[positions] if cached else scores[:, -1]
     return np.where(changed[..., None], scores[:, :-1], own[:, None]).swapaxes(0, 1)
-
-
-def _tree_curves(run: Alterer, trees: TreeModel, rows: Array, grids: Mapping[Term, Array]) -> Array:
-    if all(len(term) == 1 for term in grids):  # then one walk serves them all
-        singles = {j: grid[:, 0] for (j,), grid in grids.items()}
-        return trees.profiles(run.schema, rows, singles, run.workers)
-    # Pairs may share a column, so each takes a walk. The rows and values are transformed once.
-    # Values go by their bits, which tell the kinds of missing value apart.
-    bits = {
-        term: dict(zip(term, grid.view(np.int64).T, strict=True)) for term, grid in grids.items()
-    }
-    tried = {
-        j: np.unique(np.concatenate([own[j] for own in bits.values() if j in own]))
-        for j in {j for term in grids for j in term}
-    }
-    found = trees.grid_features(run.schema, {j: own.view(float) for j, own in tried.items()})
-    features, values = (dict(zip(tried, side, strict=True)) for side in zip(*found, strict=True))
-    walks = []
-    for term, own in bits.items():
-        points = [values[j][tried[j].searchsorted(own[j])] for j in term]
-        walks.append([(np.hstack([features[j] for j in term]), np.hstack(points))])
-    curves = []
-    for part in batches(len(rows), trees.split.batch_size):
-        X = trees.features(run.schema, rows[part])
-        margins = (profile_margins(trees.ensemble, X, walk, run.workers) for walk in walks)
-        curves.append(np.hstack([trees.outputs(margin) for margin in margins]))
-    return np.concatenate(curves)

@@ -7,7 +7,8 @@ import numpy as np
 import pandas as pd
 
 from xaikit.core.checks import Array
-from xaikit.overall.alterations import Alterer, Swap
+from xaikit.overall.alterations import Alterer
+from xaikit.overall.from_trees import Swap
 from xaikit.overall.sampling import Sample
 from xaikit.overall.strata import Strata
 from xaikit.overall.terms import Term

@@ -19,7 +19,8 @@ from xaikit.core.explainer import Explainer
 from xaikit.core.randomness import generator, resolve_seed
 from xaikit.core.schema import Schema
 from xaikit.local.players import resolve_players
-from xaikit.overall.alterations import SWAP_CELLS, Alterer, Swap, with_ties_restored
+from xaikit.overall.alterations import SWAP_CELLS, Alterer
+from xaikit.overall.from_trees import Swap, with_ties_restored
 from xaikit.overall.importance import COMPARISONS, Importance, check_ratio
 from xaikit.overall.losses import Losses, resolve_losses
 from xaikit.overall.sampling import (
@@ -129,10 +130,10 @@ def permutation_importance(
 
     columns = list(members.values())
     choices = _choices(run, rows, method, [j for group in columns for j in group])
-    run.choose_route(expected, choices)
     # A task takes as many features as fit, since they share work, and then as many repeats.
     cells = size * len(ex.outputs)
     parts = batches(len(members), max(1, SWAP_CELLS // cells))
+    run.choose_route(expected, choices, n_repeats * size * len(parts))
     together = max(1, CHUNK_CELLS // (cells * len(members)))
     tasks = [(rounds, part) for rounds in batches(n_repeats, together) for part in parts]
     plan = _Plan(columns, losses, rows, size, len(tasks), method, choices, seed, draws)
