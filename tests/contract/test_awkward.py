@@ -103,10 +103,8 @@ def test_the_smallest_tables(method, shape):
     try:
         result = run(method, lambda d: 2 * d["size"], data, data[:1], Y[: shape[0]])
     except ValueError as error:
-        named = re.search(
-            r"\b(no|one|two|\d+) (different )?(row|feature|column|player|value|class)", str(error)
-        )
-        assert named, error
+        if not re.search(r"\b(no|one|two|\d+) (different )?(row|feature|column|value)", str(error)):
+            raise
     else:
         assert_usable(result)
 

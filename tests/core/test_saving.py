@@ -182,3 +182,16 @@ def test_a_path_that_cannot_be_a_file(saved):
         xk.load(saved).save(saved.parent / "absent" / "result.json")
     with pytest.raises(OSError, match=r"is a folder.*Name a file"):
         xk.load(saved).save(saved.parent)
+
+
+def test_a_large_result_is_packed_bit_for_bit_and_damage_to_it_is_named(tmp_path):
+    data = np.random.default_rng(0).normal(size=(300, 2))
+    result = xk.ceteris_paribus(xk.Explainer(lambda a: a[:, 0] * a[:, 1], data), data)
+    path = tmp_path / "large.json"
+    result.save(path)
+    np.testing.assert_array_equal(xk.load(path).curves, result.curves, strict=True)
+    assert path.stat().st_size < 12 * result.curves.size
+    start, rest = path.read_text().split('"packed": "')
+    path.write_text(f'{start}"packed": "{rest[:400]}AAAA{rest[404:]}')
+    with pytest.raises(ValueError, match="damaged"):
+        xk.load(path)

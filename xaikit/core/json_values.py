@@ -1,9 +1,11 @@
 """Values to JSON and back, keeping their types. Anything not plain is ``{"$": kind, ...}``."""
 
+import base64
 import dataclasses
 import datetime as dt
 import importlib
 import math
+import zlib
 from collections.abc import Callable, Mapping
 from decimal import Decimal
 from fractions import Fraction
@@ -20,6 +22,8 @@ from xaikit.core.schema import Table
 
 _AS_IS = {type(None), bool, int, str}
 _ARRAY_KINDS = "biufmMOU"
+#: Nobody reads this many numbers by eye, and as digits they are slow to write and large.
+_PACKED_FROM = 20_000
 
 # kind: (class, its arguments, the way back). Subclasses come before their parents.
 _SIMPLE: dict[str, tuple[Any, Callable[[Any], Any], Callable[..., Any]]] = {
@@ -124,20 +128,29 @@ def _array_to_json(array: Array) -> dict[str, Any]:
     kind = array.dtype.kind
     if kind not in _ARRAY_KINDS:
         raise TypeError(f"Cannot save an array of {array.dtype}.")
+    head = {"$": "array", "dtype": "str" if kind == "U" else array.dtype.name, "shape": array.shape}
+    if kind in "biuf" and array.size >= _PACKED_FROM:
+        raw = array.astype(array.dtype.newbyteorder("<"), copy=False).tobytes()
+        return {**head, "packed": base64.b64encode(zlib.compress(raw, 1)).decode()}
     items = (array.astype(np.int64) if kind in "mM" else array).ravel().tolist()
     if kind == "O":
         items = to_json(items)
     elif kind == "f":
         for at in np.flatnonzero(~np.isfinite(array)):
             items[at] = to_json(items[at])
-    dtype = "str" if kind == "U" else array.dtype.name
-    return {"$": "array", "dtype": dtype, "shape": array.shape, "of": items}
+    return {**head, "of": items}
 
 
 def _array_from_json(node: dict[str, Any]) -> Array:
-    items, dtype = from_json(node["of"]), np.dtype(node["dtype"])
+    dtype = np.dtype(node["dtype"])
     if dtype.kind not in _ARRAY_KINDS or dtype.itemsize > 16:
         raise ValueError(f"it holds an array of {dtype}")
+    if "packed" in node:
+        size = math.prod(node["shape"]) * dtype.itemsize
+        # Unpacking stops just past the declared size, which reshaping then refuses.
+        raw = zlib.decompressobj().decompress(base64.b64decode(node["packed"]), size + 1)
+        return np.frombuffer(raw, dtype.newbyteorder("<")).astype(dtype).reshape(node["shape"])
+    items = from_json(node["of"])
     flat = np.fromiter(items, dtype, len(items)) if dtype.kind == "O" else np.array(items, dtype)
     return flat.reshape(node["shape"])
 

@@ -4,6 +4,7 @@ import dataclasses
 import json
 import os
 import secrets
+import zlib
 from pathlib import Path
 from typing import Any
 
@@ -30,7 +31,7 @@ def load(path: str | os.PathLike[str]) -> Any:
                 raise TypeError(f"it holds a {type(result).__name__}")
             result.to_frame()  # parts that do not fit together fail here, not later
             return result
-    except _DAMAGE as error:
+    except (*_DAMAGE, zlib.error) as error:
         raise ValueError(
             f"{path} is damaged, or is not a saved xaikit result ({type(error).__name__}: {error})."
         ) from error

@@ -129,7 +129,8 @@ def value_text(value: Any) -> str:
     if pd.isna(value):
         return "missing"
     if isinstance(value, float):
-        return number(value, digits=4)
+        shown = number(value, digits=4)
+        return shown.replace(",", "") if abs(value) < 10_000 else shown  # it may be a year
     if isinstance(value, dt.datetime) and value.time() == dt.time():
         return str(value.date())
     return str(value)
