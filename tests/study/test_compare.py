@@ -152,7 +152,7 @@ def test_every_method_sees_the_same_background():
 @pytest.mark.parametrize(
     ("answer", "message"),
     [
-        (lambda ex, row: 1 / 0, r"ZeroDivisionError.*test_compare.py, line \d+"),
+        (lambda ex, row: 1 / 0, r"ZeroDivisionError.*in <lambda>, line \d+"),
         (lambda ex, row: np.zeros(5), "6 features"),
         (lambda ex, row: np.full(6, np.nan), "NaN"),
         (lambda ex, row: "big", "must be an xaikit result"),

@@ -101,7 +101,7 @@ def test_infidelity_of_a_linear_model():
 
 
 def test_max_sensitivity_approaches_its_supremum():
-    data = pd.DataFrame({"u": np.linspace(0, 10, 11), "label": list("ababababab") + ["c"]})
+    data = pd.DataFrame({"u": np.linspace(0, 10, 11), "label": list("abababababc")})
     ex, options = xk.Explainer(lambda d: 3 * d.u, data), {"samples": 60, "random_state": 0}
     found = xk.max_sensitivity(ex, data[7:8], method="exact", radius=0.1, **options)
     assert 0.47 < found.scores.item() <= 0.5  # 3 · 1 against 3 · (7 − 5)

@@ -23,11 +23,31 @@ _MODEL_LIBRARIES = {
 }
 
 
+def _refuse(*args: Any, **kwargs: Any) -> Any:
+    raise TypeError("Results are immutable. Copy this with dict() or list() to change it.")
+
+
+class FrozenList(list[Any]):
+    """A list that refuses changes. A tuple would not do: to some arguments it means a pair."""
+
+    __setitem__ = __delitem__ = __iadd__ = __imul__ = _refuse
+    append = clear = extend = insert = pop = remove = reverse = sort = _refuse
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, list | tuple) and tuple(self) == tuple(other)
+
+    def __ne__(self, other: object) -> bool:
+        return not self == other
+
+    def __hash__(self) -> int:  # type: ignore[override]
+        return hash(tuple(self))
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return type(self), (list(self),)
+
+
 class FrozenDict(dict[Any, Any]):
     """A dict that refuses changes and, unlike a mapping proxy, can be pickled."""
-
-    def _refuse(self, *args: Any, **kwargs: Any) -> Any:
-        raise TypeError("Results are immutable. Copy this mapping with dict() to change it.")
 
     __setitem__ = __delitem__ = __ior__ = _refuse
     clear = pop = popitem = setdefault = update = _refuse
@@ -88,8 +108,10 @@ def _recorded(value: Any) -> Any:
     """An immutable copy, so that later changes to the caller's lists do not alter the record."""
     if isinstance(value, Mapping):
         return FrozenDict({key: _recorded(item) for key, item in value.items()})
-    if isinstance(value, list | tuple | range | pd.Index | KeysView | ValuesView):
-        return tuple(_recorded(item) for item in value)
+    if isinstance(value, tuple):
+        return tuple(map(_recorded, value))
+    if isinstance(value, list | range | pd.Index | KeysView | ValuesView):
+        return FrozenList(map(_recorded, value))
     if isinstance(value, set):
         return frozenset(value)
     if isinstance(value, np.ndarray):

@@ -13,7 +13,6 @@ from xaikit.core.explainer import Explainer
 from xaikit.core.result import Result, label_index
 from xaikit.core.schema import pick_columns
 from xaikit.local.attribution import Attribution
-from xaikit.local.surrogates.rules import LocalRules
 from xaikit.local.surrogates.surrogate import LocalSurrogate
 
 UNDECLARED = "undeclared"
@@ -86,7 +85,7 @@ def quantity_of(found: Any, ex: Explainer, declared: str | None) -> str:
 def _from_result(found: Result, features: tuple[Hashable, ...]) -> Answer:
     if isinstance(found, Attribution):
         values, stderr = found.phi, found.phi_stderr
-    elif isinstance(found, LocalSurrogate) and not isinstance(found, LocalRules):
+    elif isinstance(found, LocalSurrogate) and not hasattr(found, "rules"):
         values = found.coefficients
         stderr = np.full(values.shape, np.nan) if found.errors is None else found.errors
     else:

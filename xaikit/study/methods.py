@@ -10,6 +10,7 @@ from typing import Any
 
 import numpy as np
 
+import xaikit
 from xaikit.core.checks import Array, listing, unknown
 from xaikit.core.evaluator import Evaluator
 from xaikit.core.explainer import Explainer
@@ -18,7 +19,6 @@ from xaikit.core.randomness import generator, resolve_seed
 from xaikit.games.estimators import ESTIMATORS
 from xaikit.local.break_down import break_down
 from xaikit.local.shapley import shapley
-from xaikit.local.surrogates.lime import lime
 from xaikit.study.peers import shap, shapiq
 from xaikit.study.peers.dalex import run_dalex
 from xaikit.study.peers.job import MARGINAL
@@ -56,7 +56,9 @@ class Method:
 
     @property
     def package(self) -> str | None:
-        """The other library that a named method needs, to be imported before the clock starts."""
+        """What a named method imports, which is done before the clock starts."""
+        if self.key == "lime":
+            return "xaikit.local.surrogates.lime"
         return self.key.partition(".")[0] if self.key in _PEERS else None
 
     @cached_property
@@ -79,6 +81,11 @@ def random_ranking(ex: Explainer, rows: Any, *, random_state: Any = None) -> Arr
     return generator(resolve_seed(random_state)).normal(size=shape)
 
 
+def _lime(ex: Explainer, rows: Any, *, budget: int = 5000, random_state: Any = None) -> Any:
+    """Loaded on first use: it brings scikit-learn, which quadruples a worker's time to start."""
+    return xaikit.lime(ex, rows, budget=budget, random_state=random_state)
+
+
 def _exact(function: Callable[..., Any], **options: Any) -> Callable[..., Any]:
     """A method that draws nothing and takes what it needs, so that it runs once for each row."""
     return partial(function, random_state=0, **options)
@@ -90,7 +97,7 @@ _OWN = {
     **{name: _exact(shapley, method=name, budget=None) for name in ("exact", "linear", "tree")},
     "tree_path": _exact(shapley, value_function="tree_path", budget=None),
     "break_down": _exact(break_down),
-    "lime": lime,
+    "lime": _lime,
 }
 _PEERS = {
     **{f"shap.{name}": partial(shap.run_shap, method=name) for name in shap.METHODS[:3]},

@@ -137,4 +137,4 @@ def describe(error: BaseException) -> str:
     text = f"{type(error).__name__}: {error}"
     if not frames or Path(frames[-1].filename).is_relative_to(Path(__file__).parents[1]):
         return text
-    return f"{text} ({Path(frames[-1].filename).name}, line {frames[-1].lineno})"
+    return f"{text} (in {frames[-1].name}, line {frames[-1].lineno})"

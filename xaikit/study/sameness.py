@@ -11,14 +11,14 @@ from xaikit.core.checks import Array
 from xaikit.core.schema import Table
 
 #: Sums in another order, as from other batches or threads, differ by a few roundings.
-_ROUNDINGS = 32
+_ROUNDINGS, _FLOAT64 = 32, 1e-12
 #: The relative difference that solving for many numbers can make of float64's rounding.
 _SOLVED = 1e-9
 
 
 def precision_of(epsilons: Iterable[float]) -> float:
     """The relative difference within which two predictions of these models count as equal."""
-    return max([1e-12, *(_ROUNDINGS * epsilon for epsilon in epsilons)])
+    return max([_FLOAT64, *(_ROUNDINGS * epsilon for epsilon in epsilons)])
 
 
 @dataclass
@@ -67,8 +67,8 @@ class Gaps:
         size, gap = np.abs(a[finite]).max(initial=0), np.abs(a[finite] - b[finite]).max(initial=0)
         noise = self.precision * self.scale
         # A share or a p-value is not in the predictions' units, and must not hide in their noise.
-        if size > noise and self.scale > 1 >= size:
-            noise = min(noise, 1e-3 * size)
+        if self.scale > 1 >= size:
+            noise = max(min(noise, 1e-3 * size), _FLOAT64 * self.scale)
         tolerance = max(max(self.precision, _SOLVED) * size, noise)
         self.compared += a.size
         if gap * self.tolerance >= self.largest * tolerance:

@@ -167,7 +167,8 @@ def _argument(value: Any) -> Any:
 
 
 def _is_omitted(value: Any) -> bool:
-    inside = value.values() if isinstance(value, Mapping) else value if type(value) is tuple else ()
+    inside = value.values() if isinstance(value, Mapping) else value
+    inside = inside if isinstance(value, Mapping | list | tuple) else ()
     return isinstance(value, Omitted) or any(map(_is_omitted, inside))
 
 
