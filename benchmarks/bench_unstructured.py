@@ -27,6 +27,8 @@ from sklearn.pipeline import make_pipeline
 import xaikit as xk
 from benchmarks.harness import Line, against, geometric_mean, peak_megabytes, timed
 
+SEEDS = range(16)
+
 
 def run(quick):
     with warnings.catch_warnings(), contextlib.redirect_stderr(io.StringIO()):  # peers' bars
@@ -61,7 +63,7 @@ def compare_lime(job, ours, theirs, replayed, target):
     np.testing.assert_allclose(
         found.weights.iloc[list(expected)], list(expected.values()), atol=1e-7
     )
-    return Line(job, timed(ours)[0], timed(theirs)[0], "lime", target)
+    return Line(job, timed(ours)[0], timed(theirs, 0.5)[0], "lime", target)
 
 
 def recording(explainer):
@@ -134,20 +136,39 @@ def image_lime(quick):
     yield Line(f"{job}: peak memory", peak_megabytes(ours), unit="MB")
 
 
-def shap_estimates(predict, text, budget, seed):
-    """shap's three ways to explain a text. The last gets the game as a table of zeros and ones."""
-    words = np.array(text.split())
-    masker = shap.maskers.Text(r"\s+")  # its mask, "...", is no word to these models
-    for algorithm in ("partition", "permutation"):
-        explainer = shap.Explainer(predict, masker, algorithm=algorithm, seed=seed)
-        yield algorithm, explainer([text], max_evals=budget, silent=True).values[0]
+def squared_errors(model, text, budgets):
+    """For each budget and estimator, the mean squared error over words and seeds.
+
+    The samplers read the game from its table, which lets them repeat cheaply. shap's default for
+    text, Partition, draws nothing, and estimates Owen values.
+    """
+    game = xk.text_game(model, text, bag=False)
+    exact, table = game.shapley(method="exact").phi[:, 0], game.table()[:, 0]
+    everybody = np.ones((1, len(exact)))
 
     def worth(shown):
-        return predict([" ".join(words[row > 0]) for row in shown])
+        return table[(shown > 0) @ (1 << np.arange(len(exact)))]
 
-    np.random.seed(seed)  # noqa: NPY002 (it has no other seed)
-    explainer = shap.KernelExplainer(worth, np.zeros((1, len(words))))
-    yield "kernel", explainer.shap_values(np.ones(len(words)), nsamples=budget, l1_reg=False)
+    masker = shap.maskers.Text(r"\s+")  # its mask, "...", is no word to these models
+    partition = shap.Explainer(lambda batch: model.predict_proba(list(batch))[:, 1], masker)
+    kernel = shap.KernelExplainer(worth, 0 * everybody)
+    permutation = shap.PermutationExplainer(worth, 0 * everybody, seed=0)
+    ours = xk.Game(len(exact), worth, vectorized=True)
+    for budget in budgets:
+        found = {
+            "ours": [ours.shapley(budget=budget, random_state=seed).phi[:, 0] for seed in SEEDS],
+            "shap Partition": partition([text], max_evals=budget, silent=True).values,
+            "shap Kernel": [
+                kernel.shap_values(everybody[0], nsamples=budget, l1_reg=False) for _ in SEEDS
+            ],
+            "shap Permutation": permutation(
+                everybody.repeat(len(SEEDS), 0), max_evals=budget, silent=True
+            ).values,
+        }
+        np.testing.assert_allclose(
+            game.shapley(budget=budget, random_state=0).phi[:, 0], found["ours"][0], atol=1e-9
+        )
+        yield {who: np.mean((values - exact) ** 2) for who, values in found.items()}
 
 
 def text_shapley(quick):
@@ -161,26 +182,12 @@ def text_shapley(quick):
         ),
     }
     cases = [text for text in dict.fromkeys(texts) if len(text.split()) == 14][: 2 if quick else 8]
+    np.random.seed(0)  # noqa: NPY002 (shap's KernelExplainer has no seed of its own)
+    budgets = (100, 300, 1000)
     for name, model in models.items():
         model.fit(texts, y)
-
-        def predict(batch, model=model):
-            return model.predict_proba(list(batch))[:, 1]
-
-        games = [xk.text_game(predict, text, bag=False) for text in cases]
-        exact = [game.shapley(method="exact").contributions.to_numpy() for game in games]
-        for budget in (100, 500, 2000):
-            squares = {}
-            for i, seed in itertools.product(range(len(cases)), range(3)):
-                ours = games[i].shapley(budget=budget, random_state=seed).contributions.to_numpy()
-                for who, found in [
-                    ("ours", ours),
-                    *shap_estimates(predict, cases[i], budget, seed),
-                ]:
-                    squares.setdefault(who, np.zeros((len(cases), 3)))[i, seed] = np.mean(
-                        (found - exact[i]) ** 2
-                    )
-            errors = {who: geometric_mean(np.sqrt(s.mean(axis=1))) for who, s in squares.items()}
+        by_text = [list(squared_errors(model, text, budgets)) for text in cases]
+        for budget, squares in zip(budgets, zip(*by_text, strict=True), strict=True):
+            errors = {who: geometric_mean(s[who] for s in squares) ** 0.5 for who in squares[0]}
             job = f"Text Shapley error, 14 words, {name}, {budget:,} texts"
-            ours = errors.pop("ours")
-            yield against(job, ours, {f"shap {who}": e for who, e in errors.items()}, 1, unit="")
+            yield against(job, errors.pop("ours"), errors, 1, unit="")

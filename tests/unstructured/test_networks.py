@@ -182,7 +182,7 @@ def test_maps_sum_over_channels_wherever_they_are():
         (mlp(), X[0], {}, r"pass x\[None\]"),
         (mlp(), X[:0], {}, "inputs is empty"),
         (mlp(), (X, X), {}, "one tensor"),
-        (mlp(), X * np.nan, {}, "inputs holds NaN"),
+        (mlp(), X * np.nan, {}, r"inputs\[0\] holds NaN"),
         (mlp(), X, {"background": B[:, :4]}, r"background \(7, 4\)"),
         (mlp(), X, {"layer": "10"}, "Unknown layer"),
         (mlp(), X, {"layer": nn.Tanh()}, "one of the layers inside"),

@@ -23,7 +23,7 @@ from xaikit.games.surrogate import (
     is_tree,
     kernel_weights,
 )
-from xaikit.unstructured.progress import progress_bar
+from xaikit.unstructured.progress import Advance, ignore, progress_bar
 from xaikit.unstructured.results import Parts, PartSurrogate, PartValues
 from xaikit.unstructured.scoring import Scorer
 
@@ -55,7 +55,8 @@ class PartGame(Game):
         self.parts, self.enumerates = parts, budget
         self._scorer, self._arguments = scorer, arguments
         self._per_call, self._n_jobs = check_count("batch_size", batch_size), n_jobs
-        self._progress, self._bar = progress, None
+        self._progress = progress
+        self._advance: Advance = ignore
         self._model_rows, self._route = 0, "general"
 
     def render(self, coalitions: Array) -> Any:
@@ -199,8 +200,7 @@ class PartGame(Game):
         scores = []
         for answer in in_order(self._predict_batch, tasks, self._n_jobs):
             scores.append(answer)
-            if self._bar is not None:
-                self._bar.update(len(answer))
+            self._advance(len(answer))
         return np.concatenate(scores)
 
     def _predict_batch(self, coalitions: Array) -> Array:
@@ -208,11 +208,11 @@ class PartGame(Game):
 
     @contextmanager
     def _working(self, total: int | None) -> Iterator[None]:
-        with progress_bar(total, self._progress) as self._bar:
+        with progress_bar(total, self._progress) as self._advance:
             try:
                 yield
             finally:
-                self._bar = None
+                self._advance = ignore
 
     def _recorded(self, provenance: Provenance) -> Provenance:
         return replace(
@@ -226,7 +226,7 @@ class PartGame(Game):
         )
 
     def __getstate__(self) -> dict[str, Any]:
-        return {**vars(self), "_bar": None}
+        return {**vars(self), "_advance": ignore}
 
 
 def _check_size(n_samples: int, n_terms: int) -> None:

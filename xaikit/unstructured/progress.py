@@ -1,13 +1,25 @@
 """The progress bar of work that has no explainer."""
 
 import sys
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from typing import Any
 
-from tqdm import tqdm
+Advance = Callable[[int], Any]
 
 
-def progress_bar(total: int | None, wanted: bool | None) -> Any:
+def ignore(count: int) -> None:
+    """Advance no bar."""
+
+
+@contextmanager
+def progress_bar(total: int | None, wanted: bool | None) -> Iterator[Advance]:
     """By default it appears after two seconds, in terminals and notebooks."""
-    # To tqdm, None means "unless this is a terminal".
-    hidden = None if wanted is None and "ipykernel" not in sys.modules else wanted is False
-    return tqdm(total=total, unit=" inputs", disable=hidden, delay=0 if wanted else 2, leave=False)
+    watched = "ipykernel" in sys.modules or (sys.stderr is not None and sys.stderr.isatty())
+    if not (watched if wanted is None else wanted):
+        yield ignore
+        return
+    from tqdm import tqdm
+
+    with tqdm(total=total, unit=" inputs", delay=0 if wanted else 2, leave=False) as bar:
+        yield bar.update

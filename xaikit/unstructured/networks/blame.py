@@ -16,7 +16,7 @@ from xaikit.unstructured.networks.rules import rule_for
 def refusal(net: Network, row: int, reference: int) -> ValueError:
     cause = _cause(net, row, reference)
     if net.layer is not None:
-        cause += f" A path that passes round layer {net.layer_name!r} has the same effect."
+        cause += f" A path that passes round layer {net.layer!r} has the same effect."
     return ValueError(
         f"Deep SHAP would not add up to the output of {net.name}: {cause} "
         "xk.gradient_shap takes any differentiable module."

@@ -17,10 +17,11 @@ from xaikit.core.checks import Array
 from xaikit.core.evaluator import batches
 from xaikit.unstructured.networks.blame import refusal
 from xaikit.unstructured.networks.calls import Call, name_of, watching
-from xaikit.unstructured.networks.network import Network, borrowed
+from xaikit.unstructured.networks.module import borrowed
+from xaikit.unstructured.networks.network import Network
 from xaikit.unstructured.networks.result import NetworkAttribution
 from xaikit.unstructured.networks.rules import RULES, rule_for
-from xaikit.unstructured.progress import progress_bar
+from xaikit.unstructured.progress import Advance, progress_bar
 
 
 def deep_shap(
@@ -42,16 +43,9 @@ def deep_shap(
     Where they would not, a ``ValueError`` names the layer. Nothing is sampled. The arguments are
     those of :func:`gradient_shap`.
     """
-    with borrowed(module, "deep_shap") as lent:
+    with borrowed(module, layer, "deep_shap") as lent:
         net = Network(
-            lent,
-            inputs,
-            background=background,
-            layer=layer,
-            classes=classes,
-            output=output,
-            top=top,
-            batch_size=batch_size,
+            lent, inputs, background, classes=classes, output=output, top=top, batch_size=batch_size
         )
         if net.points.element_size() < 4:
             raise ValueError(
@@ -59,8 +53,8 @@ def deep_shap(
                 "add up. Pass module.float()."
             )
         pairs = len(net.points) * len(net.references)
-        with progress_bar(pairs, progress) as bar:
-            values = _attribute(net, bar.update)
+        with progress_bar(pairs, progress) as advance:
+            values = _attribute(net, advance)
         return net.result("deep_shap", "Deep SHAP", values, model_rows=pairs, label=label)
 
 
@@ -68,7 +62,7 @@ class _GapError(Exception):
     """The positions of an input and a background row whose attributions do not add up."""
 
 
-def _attribute(net: Network, advance: Callable[[int], Any]) -> Any:
+def _attribute(net: Network, advance: Advance) -> Any:
     # Running each input forward once relies on the batch being the first axis throughout.
     for repeat_inputs in (False, True):
         try:
@@ -78,7 +72,7 @@ def _attribute(net: Network, advance: Callable[[int], Any]) -> Any:
     raise refusal(net, *pair)
 
 
-def _mean_over_background(net: Network, repeat_inputs: bool, advance: Callable[[int], Any]) -> Any:
+def _mean_over_background(net: Network, repeat_inputs: bool, advance: Advance) -> Any:
     values, n, m = net.zeros(), len(net.points), len(net.references)
     group = min(n, max(1, net.batch_size // m))
     for block in batches(m, net.batch_size):

@@ -11,7 +11,6 @@ two, whose difference gives an unbiased estimate of the variance.
 
 from __future__ import annotations
 
-from collections.abc import Callable
 from functools import partial
 from typing import Any
 
@@ -20,9 +19,10 @@ import numpy as np
 from xaikit.core.checks import Array, check_count
 from xaikit.core.evaluator import batches
 from xaikit.core.randomness import generator, resolve_seed
-from xaikit.unstructured.networks.network import Network, borrowed
+from xaikit.unstructured.networks.module import borrowed
+from xaikit.unstructured.networks.network import Network
 from xaikit.unstructured.networks.result import NetworkAttribution
-from xaikit.unstructured.progress import progress_bar
+from xaikit.unstructured.progress import Advance, progress_bar
 
 
 def gradient_shap(
@@ -64,22 +64,13 @@ def gradient_shap(
         progress bar, and the seed.
     """
     n_strata, seed = check_count("budget", budget, 4) // 2, resolve_seed(random_state)
-    with borrowed(module, "gradient_shap") as lent:
+    with borrowed(module, layer, "gradient_shap") as lent:
         net = Network(
-            lent,
-            inputs,
-            background=background,
-            layer=layer,
-            classes=classes,
-            output=output,
-            top=top,
-            batch_size=batch_size,
+            lent, inputs, background, classes=classes, output=output, top=top, batch_size=batch_size
         )
         model_rows = 2 * n_strata * len(net.points)
-        with progress_bar(model_rows, progress) as bar:
-            values, *errors = _integrate(
-                net, Strata(n_strata, len(net.references)), seed, bar.update
-            )
+        with progress_bar(model_rows, progress) as advance:
+            values, *errors = _integrate(net, Strata(n_strata, len(net.references)), seed, advance)
         return net.result(
             "gradient_shap",
             "Expected gradients",
@@ -112,9 +103,7 @@ class Strata:
         return rng.integers(self._n_references, size=shape), alpha
 
 
-def _integrate(
-    net: Network, strata: Strata, seed: int, advance: Callable[[int], Any]
-) -> tuple[Any, Any, Any]:
+def _integrate(net: Network, strata: Strata, seed: int, advance: Advance) -> tuple[Any, Any, Any]:
     """The weighted sums, their standard errors, and those of each input's total."""
     import torch
 

@@ -1,4 +1,4 @@
-"""What users pass with a module: arrays, tensors or tables of inputs, and a layer."""
+"""What users pass with a module: arrays, tensors or tables."""
 
 from __future__ import annotations
 
@@ -9,25 +9,20 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from xaikit.core.adapters.torch_modules import is_torch, table_numbers
-from xaikit.core.checks import unknown
-from xaikit.core.model import model_name
+from xaikit.core.adapters.torch_modules import is_torch, placement, table_numbers
 from xaikit.core.schema import pick_columns
 
 
 @dataclass(frozen=True, eq=False)
 class Inputs:
-    """Copies of the inputs and the background, on the module's device and in its type."""
+    """A copy of the inputs and then the background, on the module's device and in its type."""
 
-    inputs: Any
-    background: Any
+    joined: Any
     labels: pd.Index
     columns: tuple[Hashable, ...] | None
 
     @classmethod
-    def of(
-        cls, module: Any, inputs: Any, background: Any, place: dict[str, Any], layered: bool
-    ) -> Inputs:
+    def of(cls, module: Any, inputs: Any, background: Any, layered: bool) -> Inputs:
         import torch
 
         table = inputs if isinstance(inputs, pd.DataFrame) else None
@@ -45,21 +40,30 @@ class Inputs:
             )
         if x.ndim < 2:
             raise ValueError("inputs must be a batch. For a single input x, pass x[None].")
-        lookups = torch.nn.Embedding | torch.nn.EmbeddingBag
-        tables = [name for name, layer in module.named_modules() if isinstance(layer, lookups)]
-        if x.is_floating_point() or not tables:
-            place = {"dtype": x.dtype if x.is_floating_point() else torch.float32, **place}
-        elif layered:
-            place = {**place, "dtype": x.dtype}
-        else:
-            raise ValueError(
-                "Token numbers have no gradient. Explain their embeddings instead, with "
-                f"layer={tables[0]!r}."
-            )
-        x, b = (t.to(**{"device": x.device, **place}, copy=True).contiguous() for t in (x, b))
+        real = x.is_floating_point()
+        place = {
+            "device": x.device,
+            "dtype": x.dtype if real else torch.float32,
+            **placement(module),
+        }
+        if not real and (tables := _lookup_tables(module)):
+            if not layered:
+                raise ValueError(
+                    "Token numbers have no gradient. Explain their embeddings instead, with "
+                    f"layer={tables[0]!r}."
+                )
+            place["dtype"] = x.dtype
+        joined = torch.cat([x.to(**place), b.to(**place)]).contiguous()
         labelled = table is not None and table.index.is_unique
         labels = inputs.index if labelled else pd.RangeIndex(len(x))
-        return cls(x, b, labels, None if table is None else tuple(table.columns))
+        return cls(joined, labels, None if table is None else tuple(table.columns))
+
+
+def _lookup_tables(module: Any) -> list[str]:
+    from torch import nn
+
+    lookups = nn.Embedding | nn.EmbeddingBag
+    return [name for name, layer in module.named_modules() if isinstance(layer, lookups)]
 
 
 def _check_same_order(inputs: pd.DataFrame, background: pd.DataFrame) -> None:
@@ -87,24 +91,4 @@ def _tensor(values: Any, what: str) -> Any:
         values = torch.from_numpy(array)
     if not values.ndim or not values.numel():
         raise ValueError(f"{what} is empty, with shape {tuple(values.shape)}. Pass a batch.")
-    if not values.isfinite().all():
-        raise ValueError(f"{what} holds NaN or infinity, through which no gradient can pass.")
     return values.detach()
-
-
-def find_layer(module: Any, layer: Any) -> tuple[str | None, Any]:
-    """A layer's name and the layer, from either."""
-    if layer is None:
-        return None, None
-    layers = dict(list(module.named_modules())[1:])
-    if isinstance(layer, str):
-        if layer not in layers:
-            raise unknown("layer", layer, layers)
-        return layer, layers[layer]
-    for name, candidate in layers.items():
-        if candidate is layer:
-            return name, layer
-    raise ValueError(
-        f"layer must be one of the layers inside {model_name(module)}, or its name in "
-        f"named_modules(), not {layer!r:.60}."
-    )
