@@ -40,8 +40,8 @@ def costs(steps: Array, n_rows: int, n_background: int, pairs: bool) -> Array:
     """Rough nanoseconds for each step."""
     k, leaves = steps["n_slots"], steps["ends"][:, 0] + steps["ends"][:, 1]
     n_patterns = 1 / (1 / n_background + 0.5**k)
-    per_match = 12 + k * k / 4 if pairs else 5
-    per_pattern = 35 + n_rows * (0.015 + 0.75 * steps["mixed"] * per_match)
+    per_match = 15 + k * k / 3 if pairs else 7
+    per_pattern = 40 + n_rows * (0.015 + 0.75 * steps["mixed"] * per_match)
     return np.asarray(leaves * (n_background + n_rows * k / 8 + n_patterns * per_pattern))
 
 

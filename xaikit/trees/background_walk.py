@@ -11,14 +11,16 @@ player is credited with how much those grow during each visit.
 """
 
 import functools
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
+from numba.cpython.unsafe.numbers import trailing_zeros
 from scipy.special import beta
 
 from xaikit.core.checks import Array
 from xaikit.core.compiled import inner_kernel
 from xaikit.trees.cells import cell
+from xaikit.trees.compiling import inlined_kernel
 from xaikit.trees.ensemble import Ensemble, goes_left
 from xaikit.trees.plan import Plan
 
@@ -65,12 +67,13 @@ def costs(plan: Plan, n_rows: int, n_background: int, pairs: bool) -> Array:
     """Rough nanoseconds for each tree: the splits that the walk reaches, and their members."""
     members = n_background * plan.steps["mixed"]
     visits = members / (1 + members / -(-n_background // BLOCK))
-    return n_rows * plan.by_tree((5 * members + 50 * visits) * (3 if pairs else 1))
+    per_value = 1 + pairs * plan.steps["n_slots"] / 9
+    return n_rows * plan.by_tree((3 * members + 45 * visits) * per_value)
 
 
 def rough_costs(e: Ensemble, n_background: int) -> Array:
     """Rougher still, for one row, without a plan."""
-    return np.asarray(10 * n_background * np.sqrt(e.trees[:, 1] - e.trees[:, 0]))
+    return np.asarray(5 * (n_background + 100) * np.sqrt(e.trees[:, 1] - e.trees[:, 0]))
 
 
 def add_values(
@@ -140,22 +143,16 @@ def _walk(
                     j, x = player[node.feature], both[node.feature, first_other:]
                     own, frame = goes_left(node, words, both[node.feature, r]), s.stack[top]
                     at, theirs = np.uint64(node.children[own]), node.children[own ^ 1]
-                    if s.is_lent[j]:  # the background decides: put first those that go one way
-                        middle = low
-                        for i in range(low, high):
-                            b = members[i]
-                            members[i], members[middle] = members[middle], b
-                            middle += np.uint64(goes_left(node, words, x[b]) == own)
-                        if middle == low:
+                    here, lent = members[low:high], s.is_lent[j]
+                    n = _part(node, words, x, own, s.is_taken[j], here, lent, members[end:])
+                    stop = end + n
+                    if lent:  # the background decides, and nobody goes both ways
+                        if low + n == high:
                             at = np.uint64(theirs)
-                        elif middle < high:
-                            frame.state, frame.node = _HALF, theirs
-                            frame.low, frame.high, high, top = middle, high, middle, top + 1
+                        elif n:
+                            frame.state, frame.node, top = _HALF, theirs, top + 1
+                            frame.low, frame.high, low = low, low + n, low + n
                         continue
-                    stop, is_taken = end, s.is_taken[j]
-                    for i in range(low, high):
-                        members[stop] = b = members[i]
-                        stop += np.uint64((goes_left(node, words, x[b]) != own) > is_taken[b])
                     if stop > end:
                         frame.state, frame.node, frame.player = _THEIR_WAY, at, j
                         frame.low, frame.high, frame.first, frame.stop = low, high, end, stop
@@ -183,7 +180,38 @@ def _walk(
                 _credit_taken(-1.0, j, parting, c, pairs, s, sums, r)
 
 
-@inner_kernel
+@inlined_kernel
+def _part(
+    node: Any,
+    words: Array,
+    x: Array,
+    own: Any,
+    is_taken: Array,
+    members: Array,
+    in_place: bool,
+    parting: Array,
+) -> Any:
+    """Count the members that leave the row's way, and put them first or copy them to ``parting``.
+
+    Tests are gathered as bits before anything moves, so that none waits for the one before it.
+    """
+    n, one = np.uint64(0), np.uint64(1)
+    for start in range(0, len(members), 64):
+        some, bits = members[start : start + 64], np.uint64(0)
+        for i in range(len(some)):
+            leaves = (goes_left(node, words, x[some[i]]) != own) > is_taken[some[i]]
+            bits |= np.uint64(leaves) << np.uint64(i)
+        while bits:
+            k, bits = trailing_zeros(bits), bits & (bits - one)
+            if in_place:
+                some[k], members[n] = members[n], some[k]
+            else:
+                parting[n] = some[k]
+            n += one
+    return n
+
+
+@inlined_kernel
 def _clear(s: _Space) -> None:
     """Totals restart with each walk, since their differences would lose digits as they grew."""
     for m in range(len(s.gains)):
@@ -193,7 +221,7 @@ def _clear(s: _Space) -> None:
                 s.gains[m, kind, b] = 0.0
 
 
-@inner_kernel
+@inlined_kernel
 def _add_leaf(
     values: Array, members: Array, weights: Array, c: int, shares: Array, pairs: bool, s: _Space
 ) -> None:
@@ -216,7 +244,7 @@ def _add_leaf(
         s.losses[m, _TWO] += lost_by_two
 
 
-@inner_kernel
+@inlined_kernel
 def _credit_lent(
     sign: float, j: int, parting: Array, c: int, pairs: bool, s: _Space, sums: Array, r: int
 ) -> None:
@@ -232,7 +260,7 @@ def _credit_lent(
                 due[b] = mixed[b] if sign < 0 else due[b] - mixed[b]
 
 
-@inner_kernel
+@inlined_kernel
 def _credit_taken(
     sign: float, j: int, parting: Array, c: int, pairs: bool, s: _Space, sums: Array, r: int
 ) -> None:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -17,13 +17,9 @@ from xaikit.trees.ensemble import Ensemble
 from xaikit.trees.links import Link
 from xaikit.trees.prediction import margins
 from xaikit.trees.profiles import profile_margins
-from xaikit.trees.swaps import swapped_margins
 
 #: The route's name in provenance.
 ROUTE = "trees"
-
-#: Columns, and rows × those columns of new codes.
-Swap = tuple[Sequence[int], Array]
 
 
 @dataclass(frozen=True, eq=False)
@@ -81,33 +77,6 @@ class TreeModel:
             self.outputs(profile_margins(self.ensemble, X, varied, workers)) for X in features
         ]
         return curves[0] if len(curves) == 1 else np.concatenate(curves)
-
-    def swapped(
-        self, schema: Schema, rows: Array, swaps: Sequence[Swap], workers: int = 1
-    ) -> Array:
-        """Swaps × rows × outputs: the predictions with one swap at a time made in every row."""
-        # Swaps that share no column go through the steps and the trees together.
-        layers: list[tuple[Array, list[int]]] = []
-        for s, (columns, _) in enumerate(swaps):
-            layer = next((layer for layer in layers if (layer[0][list(columns)] < 0).all()), None)
-            if layer is None:
-                layers.append(layer := (np.full(rows.shape[1] + 1, -1), []))
-            layer[0][list(columns)] = len(layer[1])
-            layer[1].append(s)
-        scores = []
-        for part in self._parts(len(rows), len(swaps)):
-            X = self.features(schema, rows[part])
-            margin = np.empty((len(swaps), len(X), len(self.ensemble.base)))
-            for swap_of, members in layers:
-                altered = rows[part].copy()
-                for s in members:
-                    altered[:, list(swaps[s][0])] = swaps[s][1][part]
-                group = swap_of[self.split.owner] % (len(members) + 1)
-                replaced = self.features(schema, altered)
-                found = swapped_margins(self.ensemble, X, replaced, group, len(members), workers)
-                margin[members] = found[:, :-1].swapaxes(0, 1)
-            scores.append(self.outputs(margin))
-        return scores[0] if len(scores) == 1 else np.concatenate(scores, axis=1)
 
     def _parts(self, n_rows: int, n_versions: int) -> list[slice]:
         """Batches of rows whose features fit in memory, and the margins of their versions too."""

@@ -25,8 +25,8 @@ from typing import Any
 import numpy as np
 
 from xaikit.core.checks import Array
-from xaikit.core.compiled import inner_kernel
 from xaikit.trees.cells import cell
+from xaikit.trees.compiling import ordered_kernel
 from xaikit.trees.ensemble import Ensemble, goes_left
 from xaikit.trees.plan import Plan
 
@@ -79,7 +79,7 @@ def _aligned(*shape: int) -> Array:
     return space[start : start + size].reshape(shape)
 
 
-@inner_kernel
+@ordered_kernel
 def _walk(
     nodes: Array,
     words: Array,
@@ -132,7 +132,7 @@ def _walk(
                 )
 
 
-@inner_kernel
+@ordered_kernel
 def _turn(node: Any, words: Array, step: Any, X: Array, turns: Array) -> None:
     x, before = X[node.feature], turns[step.earlier >> 1, 0]
     went, u = turns[(step.edge >> 1) + 1, 0], turns[(step.edge >> 1) + 1, 1]
@@ -149,7 +149,7 @@ def _turn(node: Any, words: Array, step: Any, X: Array, turns: Array) -> None:
         went[r], u[r] = 2.0 * left - 1.0 if passed else 0.0, left - p if passed else 0.0
 
 
-@inner_kernel
+@ordered_kernel
 def _descend(step: Any, t: Array, n_points: int, u: Array, state: Array) -> None:
     """Give each child its P, or if it is a leaf, its H."""
     p, below = step.share, (step.edge | 1) + 1
@@ -165,7 +165,7 @@ def _descend(step: Any, t: Array, n_points: int, u: Array, state: Array) -> None
             right[r] = open_right * (chance - leftward) + right_value
 
 
-@inner_kernel
+@ordered_kernel
 def _ascend(
     step: Any, t: Array, w: Array, n_points: int, u: Array, state: Array, phi: Array
 ) -> None:
@@ -189,7 +189,7 @@ def _ascend(
                 here[r] = low + (p + slope * turn) * gap
 
 
-@inner_kernel
+@ordered_kernel
 def _credit_pairs(
     steps: Array,
     path: Array,
@@ -239,6 +239,6 @@ def _credit_pairs(
                 index[r] += passed if went[r] == wanted else other
 
 
-@inner_kernel
+@ordered_kernel
 def _gain(z: float, t: float) -> float:
     return (1 - z) / (z * (1 - t) + t)
