@@ -1,12 +1,6 @@
-from click.testing import CliRunner
-
 import r_bridge
+from tests.cli.running import xaikit
 from tests.r_bridge.downloads import Downloads
-from xaikit.cli.main import main
-
-
-def xaikit(*arguments):
-    return CliRunner().invoke(main, arguments, catch_exceptions=False)
 
 
 def test_status_shows_the_pinned_versions():
@@ -50,6 +44,6 @@ def test_a_failed_install_is_one_line_without_a_traceback(monkeypatch, tmp_path)
 
     Downloads(monkeypatch, tmp_path).midway = fail
     result = xaikit("r", "install")
-    assert result.exit_code == 1
+    assert result.exit_code == 2
     assert "No space left on device" in result.output.splitlines()[-1]
     assert not r_bridge.is_installed()

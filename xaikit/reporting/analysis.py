@@ -1,6 +1,5 @@
 """What the sections of one report share: the rows, the features shown, and the results so far."""
 
-import math
 from collections.abc import Callable, Hashable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -15,8 +14,8 @@ from xaikit.core.explainer import Explainer
 from xaikit.core.grids import GRID_SIZE, automatic_grid
 from xaikit.core.result import Result, Subject
 from xaikit.core.schema import Table
-from xaikit.plots.style import value_text
 from xaikit.reporting.blocks import Block, Chart, Group, Line, Text
+from xaikit.reporting.digits import decimals_for, distinct_texts, fixed
 
 #: Past this many levels, only the commonest are shown. A column of names thus stays off the page.
 MAX_LEVELS, MIN_LEVEL_ROWS = 30, 5
@@ -64,7 +63,7 @@ class Analysis:
             return part()
         except Exception as error:  # a model can raise anything, and the rest is still wanted
             cause = "" if isinstance(error, ValueError) else f"{type(error).__name__}: "
-            return self.skip(name, cause + " ".join(str(error).split())[:600])
+            return self.skip(name, cause + str(error).strip().partition("\n")[0][:600])
 
     def skip(self, name: str, reason: str) -> Sequence[Block]:
         self.skipped[name] = reason
@@ -123,7 +122,7 @@ class Analysis:
 
     def level(self, value: float, k: int) -> str:
         """A prediction for output ``k``, in words."""
-        return f"{round(value, self.decimals[k]) + 0.0:,.{self.decimals[k]}f}".replace("-", "−")
+        return fixed(value, self.decimals[k])
 
     def chart(self, caption: str, grid: Table, lines: list[Line], k: int, **rest: Any) -> Chart:
         """Lines over a feature's values."""
@@ -141,27 +140,8 @@ class Analysis:
         )
 
 
-def decimals_for(values: Array) -> int:
-    size = float(np.ptp(values) or np.abs(values).max() or 1)
-    return min(max(2 - math.floor(math.log10(size * 0.999)), 0), 90)
-
-
 def limits_of(*arrays: Array) -> tuple[float, float]:
     """One range for a set of charts, so that switching between them compares like with like."""
     values = np.concatenate([np.ravel(array) for array in arrays])
     values = values[np.isfinite(values)]
     return float(values.min()), float(values.max())
-
-
-def distinct_texts(values: Sequence[Any]) -> list[str]:
-    """Values in words, with more digits where four would not tell them apart."""
-    texts = list(map(value_text, values))
-    if len(set(texts)) < len(set(values)):
-        return [f"{v:.10g}" if isinstance(v, float) else value_text(v) for v in values]
-    return texts
-
-
-def exact_text(value: Any) -> str:
-    """A value that the reader may look for in their own table, and so is not rounded."""
-    is_number = isinstance(value, float) and not math.isnan(value)
-    return f"{value:.7g}".replace("-", "−") if is_number and abs(value) < 1e7 else value_text(value)

@@ -10,7 +10,8 @@ from typing import Any
 import numpy as np
 
 from xaikit.core.checks import Array
-from xaikit.plots.style import Z95, number
+from xaikit.plots.style import Z95
+from xaikit.reporting.digits import decimals_for, fixed
 
 
 @dataclass(frozen=True)
@@ -67,6 +68,8 @@ class Bars:
         ends += [bar.start for bar in self.bars]
         low, span = min(ends, default=0), float(np.ptp(ends or [0])) or 1.0
 
+        decimals = decimals_for(np.array([0, *(abs(bar.value) for bar in self.bars)]))
+
         def extent(a: float, b: float) -> str:
             return (
                 f"left:{100 * (min(a, b) - low) / span:.2f}%;width:{100 * abs(b - a) / span:.2f}%"
@@ -79,8 +82,8 @@ class Bars:
                 "interval": bar.margin and extent(end - bar.margin, end + bar.margin),
                 "origin": extent(self.bars[0].start, self.bars[0].start),
                 "tone": ("up" if bar.value > 0 else "down") if self.signed else "even",
-                "value": number(bar.value, signed=self.signed),
-                "margin": bar.margin and f"± {number(bar.margin, digits=2)}",
+                "value": fixed(bar.value, decimals, signed=self.signed),
+                "margin": bar.margin and f"± {fixed(bar.margin, decimals)}",
             }
             for bar in self.bars
         ]

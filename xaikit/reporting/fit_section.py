@@ -9,8 +9,9 @@ import pandas as pd
 
 from xaikit.overall.performance import Performance, performance
 from xaikit.plots.style import Z95, number
-from xaikit.reporting.analysis import Analysis, decimals_for
+from xaikit.reporting.analysis import Analysis
 from xaikit.reporting.blocks import Block, Chart, Grid, Line, Text
+from xaikit.reporting.digits import decimals_for, fixed
 
 #: Curves are thinned and residuals binned, so that the page holds no row's prediction.
 CURVE_POINTS, BINS = 60, 20
@@ -120,5 +121,5 @@ def histogram(caption: str, edges: Any, counts: dict[str, Any]) -> Chart:
 def _against(caption: str, bins: pd.DataFrame, x_name: str, y_name: str, decimals: int) -> Chart:
     x = bins.predicted.to_numpy()
     lines = [Line(y_name, bins.observed.to_numpy()), Line("a perfect model", x, "chance")]
-    labels = [f"{value:,.{decimals_for(x)}f}" for value in x]
+    labels = [fixed(value, decimals_for(x)) for value in x]
     return Chart(caption, x_name, y_name, labels, x, lines, decimals)

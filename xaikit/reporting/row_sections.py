@@ -15,8 +15,9 @@ from xaikit.local.profiles import Profiles
 from xaikit.local.shapley import shapley
 from xaikit.local.surrogates.lime import lime
 from xaikit.plots.style import feature_label, number, value_text
-from xaikit.reporting.analysis import BACKGROUND, Analysis, exact_text, limits_of
+from xaikit.reporting.analysis import BACKGROUND, Analysis, limits_of
 from xaikit.reporting.blocks import Bar, Bars, Block, Facts, Grid, Group, Line, Text
+from xaikit.reporting.digits import exact_text
 from xaikit.reporting.fit_section import NO_TARGET, histogram
 
 MAX_BARS, MAX_VALUES = 12, 100

@@ -21,8 +21,8 @@ def read_labels(cells: Cells, levels: Sequence[Any], notes: list[str], *, new: s
     known = [level for level in levels if not pd.isna(level)]
     if not known:
         as_saved = cells.body.typed
-        return cells.spread([str(c) if as_saved else _clean(c) for c in cells.distinct])
-    indexes = [(key, _index(known, key)) for key in (_as_is, _clean, folded, _number)]
+        return cells.spread([str(c) if as_saved else cell_text(c) for c in cells.distinct])
+    indexes = [(key, _index(known, key)) for key in (_as_is, cell_text, folded, _number)]
     labels, respelt, unseen = [], [], []
     for k, cell in enumerate(cells.distinct):
         matches = next((index[key(cell)] for key, index in indexes if key(cell) in index), [])
@@ -31,11 +31,11 @@ def read_labels(cells: Cells, levels: Sequence[Any], notes: list[str], *, new: s
                 f"{cells.describe(k)}, which could be any of the model's labels "
                 f"{listing(matches)}. Spell it as one of them."
             )
-        labels.append(matches[0] if matches else _clean(cell))
+        labels.append(matches[0] if matches else cell_text(cell))
         if not matches:
             unseen.append(k)
-        elif _clean(cell) != _clean(matches[0]):
-            respelt.append(f"{_clean(cell)!r} as {matches[0]!r}")
+        elif cell_text(cell) != cell_text(matches[0]):
+            respelt.append(f"{cell_text(cell)!r} as {matches[0]!r}")
     if respelt:
         notes.append(
             f"In {cells.name!r}, read {', '.join(respelt[:3])}{', …' * (len(respelt) > 3)}."
@@ -80,10 +80,6 @@ def _as_is(cell: Any) -> Any:
     return cell
 
 
-def _clean(cell: Any) -> str:
-    return unicodedata.normalize("NFC", cell_text(cell))
-
-
 def folded(cell: Any) -> str:
     return " ".join(unicodedata.normalize("NFKC", cell_text(cell)).casefold().split())
 
@@ -96,4 +92,4 @@ def _number(cell: Any) -> float | None:
 
 def _skeleton(cell: Any) -> str | None:
     """What survives a wrong encoding or stray punctuation."""
-    return re.sub(r"[^a-z0-9]", "", _clean(cell).lower()) or None
+    return re.sub(r"[^a-z0-9]", "", cell_text(cell).lower()) or None

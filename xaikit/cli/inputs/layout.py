@@ -74,14 +74,16 @@ def name_key(name: Any) -> str:
     return re.sub(r"[\s._-]+", "_", text)
 
 
-def read_body(path: Path, wanted: Sequence[Hashable], spelling: Spelling) -> Body:
-    """The table whose header has most of the ``wanted`` names."""
+def read_body(
+    path: Path, wanted: Sequence[Hashable], spelling: Spelling, also: Sequence[str] = ()
+) -> Body:
+    """The table whose header has most of the ``wanted`` names, and of the ``also`` ones."""
     sheets = read_sheets(path, spelling)
     if isinstance(sheets, pd.DataFrame):
         header, cells = list(map(cell_text, sheets.columns)), sheets.reset_index(drop=True)
         body = Body(str(path), header, cells, range(1, len(cells) + 1), typed=True)
     else:
-        keys = set(map(name_key, wanted))
+        keys = set(map(name_key, [*wanted, *also]))
         found = [(*_find_header(sheet, keys), sheet) for sheet in sheets]
         best = [entry for entry in found if entry[0] == max(count for count, _, _ in found)]
         if len(best) > 1 and (best[0][0] or not keys):

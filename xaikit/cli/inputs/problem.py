@@ -13,12 +13,14 @@ from r_bridge.models import RModel
 from xaikit.cli.inputs.expected import NUMBER, Expected, expectations, formula_data
 from xaikit.cli.inputs.layout import Body, name_key, read_body
 from xaikit.cli.inputs.models import read_model
+from xaikit.cli.inputs.probing import check_hidden_labels, try_model
+from xaikit.cli.inputs.rows import choose_rows, row_labels
 from xaikit.cli.inputs.sheets import ROW_NAMES, Spelling, cell_text
 from xaikit.cli.inputs.tables import read_columns
 from xaikit.core.adapters import adapt
 from xaikit.core.checks import listing, unknown
 from xaikit.core.explainer import Explainer
-from xaikit.core.model import Model
+from xaikit.core.model import Model, libraries_of
 
 
 @dataclass(frozen=True)
@@ -50,31 +52,14 @@ class Files:
     notes: list[str]
 
     def rows(self, wanted: Sequence[str]) -> pd.DataFrame:
-        """The rows with these labels. "3-5" is a range of row numbers, and "all" every row."""
-        at = {str(label): i for i, label in enumerate(self.X.index.tolist())}
-        chosen: list[int] = []
-        for item in wanted:
-            for part in [item] if item in at else map(str.strip, item.split(",")):
-                span = re.fullmatch(r"(\d+)-(\d+)", part)
-                if part in at:
-                    chosen.append(at[part])
-                elif part == "all":
-                    chosen += at.values()
-                elif span and at.get(span[1], len(at)) <= at.get(span[2], -1):
-                    chosen += range(at[span[1]], at[span[2]] + 1)
-                elif self.X.index.name is None:
-                    raise ValueError(
-                        f"There is no row {part!r}. Rows are numbered from 1 to {len(at)}; "
-                        "to choose them by a column's values, name it with --id."
-                    )
-                else:
-                    raise unknown("row", part, at)
-        return self.X.iloc[list(dict.fromkeys(chosen))]
+        return choose_rows(self.X, wanted)
 
 
 def read_files(source: Source) -> Files:
     model = read_model(source.model, trust=source.trust, r_predict=source.predict)
     predict = None if isinstance(model, RModel) else source.predict
+    if isinstance(model, dict | list | tuple | pd.DataFrame | np.ndarray):
+        raise ValueError(f"{source.model} holds a {type(model).__name__}. Save the model alone.")
     known = adapt(model, predict, source.scale, ["a name"])
     roles = [name for name in (source.target, source.weights, source.id_column) if name]
     names = _names_in_model(model, known, source)
@@ -95,9 +80,12 @@ def read_files(source: Source) -> Files:
     table = read_columns(
         body, expected, source.spelling, notes, classes=source.target, new_labels=source.new_labels
     )
-    table.index = _row_labels(body, source.id_column, notes)
+    table.index = row_labels(body, source.id_column, notes)
     if isinstance(model, RModel):
         table = table.apply(_as_r_dates)
+    try_model(known, table[names], body.name)
+    if "catboost" in libraries_of(model) and not source.new_labels:
+        check_hidden_labels(model, table, names)
     if gaps := [f"{n:,} in {name!r}" for name, n in table[names].isna().sum().items() if n]:
         notes.append(f"Missing values: {', '.join(gaps[:8])}{', …' * (len(gaps) > 8)}.")
     used = _with_target(table, source.target, notes)
@@ -125,8 +113,9 @@ def _names_in_file(body: Body, known: Model, roles: list[str], source: Source) -
     names = [n for j, n in enumerate(body.header) if j not in taken and n not in (ROW_NAMES, "")]
     by_position = known.n_features is not None or (known.source and not known.ignored)
     numbers = [re.sub(r"^(x|f|v|column_|feature_?)", "", name_key(name)) for name in names]
-    counted = any(numbers == [str(j + k) for j in range(len(names))] for k in (0, 1))
-    if by_position and not counted:
+    if any(set(numbers) == {str(j + k) for j in range(len(names))} for k in (0, 1)):
+        return [name for _, name in sorted(zip(map(int, numbers), names, strict=True))]
+    if by_position:
         n = f"{known.n_features} " if known.n_features else ""
         raise ValueError(
             f"{source.model} does not record its columns' names, so their order cannot be checked. "
@@ -141,23 +130,6 @@ def _expected_target(known: Model, source: Source) -> Expected:
     if known.classes:
         return Expected.of_levels(known.classes) if _any_text(known.classes) else Expected()
     return NUMBER if (source.task or known.task) == "regression" else Expected()
-
-
-def _row_labels(body: Body, id_column: str | None, notes: list[str]) -> pd.Index:
-    numbered = pd.RangeIndex(1, len(body.cells) + 1)
-    if id_column is None:
-        first = map(cell_text, body.cells.iloc[:, 0])
-        if body.header[0] == ROW_NAMES and list(first) != list(map(str, numbered)):
-            notes.append(f"Rows are numbered from 1. --id {ROW_NAMES} uses the file's names.")
-        return numbered
-    cells = body.cells.iloc[:, body.positions([id_column])[0]]
-    texts = [cell_text(cell) for cell in cells]
-    whole = all(re.fullmatch(r"0|-?[1-9]\d{0,17}", text) for text in texts)
-    labels = pd.Index(list(map(int, texts)) if whole else texts, name=id_column)
-    if labels.has_duplicates:
-        i = int(labels.duplicated().argmax())
-        raise ValueError(f"{body.place(i)}: {texts[i]!r} is there twice, and --id must be unique.")
-    return labels
 
 
 def _as_r_dates(column: pd.Series) -> pd.Series:

@@ -3,15 +3,17 @@
 import csv
 import importlib.util
 import io
+import unicodedata
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import chardet
 import clevercsv
 import pandas as pd
-from python_calamine import CalamineError, CalamineWorkbook
+from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook, CellError
 
 import r_bridge
 from xaikit.core.checks import unknown
@@ -21,6 +23,8 @@ WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
 PARQUET = (".parquet", ".pq")
 #: As cells in memory, text takes about 15 times its size, and a compressed workbook 100 times.
 MAX_TEXT_BYTES, MAX_WORKBOOK_BYTES = 250 * 10**6, 50 * 10**6
+#: A table has too few words to tell one single-byte encoding from another.
+ENCODINGS = ("utf-8", "utf-8-sig", "utf-16", "cp1252")
 ROW_NAMES = "rownames"
 
 
@@ -81,13 +85,17 @@ def read_sheets(path: Path, spelling: Spelling) -> list[Sheet] | pd.DataFrame:
 
 def _text(path: Path, spelling: Spelling) -> Sheet:
     content = path.read_bytes()
-    encoding = spelling.encoding or chardet.detect(content, max_bytes=len(content) + 1)["encoding"]
+    guess = partial(chardet.detect, max_bytes=len(content) + 1, include_encodings=ENCODINGS)
+    encoding = spelling.encoding or guess(content)["encoding"]
     try:
         text = content.decode(encoding or "utf-8").removeprefix("\ufeff")
     except (UnicodeError, LookupError) as error:
         raise ValueError(
             f"{path} cannot be read as text ({error}). Name its encoding with --encoding."
         ) from None
+    if "\0" in text:
+        line = text.count("\n", 0, text.index("\0")) + 1
+        raise ValueError(f"{path}, line {line} has a NUL character: it is damaged, or is not text.")
     sep = spelling.sep
     if sep is None:
         # Only the separator is taken: quoted fields may first appear after the sample.
@@ -110,17 +118,28 @@ def _text(path: Path, spelling: Spelling) -> Sheet:
 def _workbook(path: Path, wanted: str | None) -> list[Sheet]:
     sheets = []
     try:
-        with path.open("rb") as file, CalamineWorkbook.from_filelike(file) as book:
+        with (
+            path.open("rb") as file,
+            CalamineWorkbook.from_filelike(file, load_merged_cells=True) as book,
+        ):
             if wanted is not None and wanted not in book.sheet_names:
                 raise unknown("sheet", wanted, book.sheet_names)
             for name in book.sheet_names if wanted is None else [wanted]:
-                rows = book.get_sheet_by_name(name).to_python(skip_empty_area=False)
-                at = [i for i, row in enumerate(rows) if any(map(is_filled, row))]
-                filled = [list(rows[i]) for i in at]
-                sheets.append(Sheet(f"{path}, sheet {name!r}", filled, [i + 1 for i in at]))
+                sheets.append(_sheet(f"{path}, sheet {name!r}", book.get_sheet_by_name(name)))
     except CalamineError as error:
         raise ValueError(f"{path} is damaged, locked, or not a workbook ({error}).") from None
     return sheets
+
+
+def _sheet(name: str, sheet: CalamineSheet) -> Sheet:
+    cells = sheet.to_python(skip_empty_area=False, preserve_errors=True)
+    rows = [[c.value if isinstance(c, CellError) else c for c in row] for row in cells]
+    for (top, left), (bottom, right) in sheet.merged_cell_ranges or ():
+        if left == right and rows and left < len(rows[0]):  # one value for several rows
+            for row in rows[top + 1 : bottom + 1]:
+                row[left] = rows[top][left]
+    at = [i for i, row in enumerate(rows) if any(map(is_filled, row))]
+    return Sheet(name, [rows[i] for i in at], [i + 1 for i in at])
 
 
 def _parquet(path: Path) -> pd.DataFrame:
@@ -138,4 +157,5 @@ def is_filled(cell: Any) -> bool:
 
 def cell_text(cell: Any) -> str:
     """A cell as it reads. A workbook holds the label 7 as the number 7.0."""
-    return str(int(cell) if isinstance(cell, float) and cell.is_integer() else cell).strip()
+    whole = isinstance(cell, float) and cell.is_integer()
+    return unicodedata.normalize("NFC", str(int(cell) if whole else cell).strip())

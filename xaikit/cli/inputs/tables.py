@@ -19,7 +19,7 @@ MISSING = {"", "NA"}
 #: These can be labels too, so they are missing only among numbers, or if the model lacks them.
 LIKELY_MISSING = {"NaN", "nan", "N/A", "n/a", "#N/A", "<NA>", "NULL", "null", "None", "NaT"}
 _TRUTH = {"true": True, "false": False}
-_SUMMARY = re.compile(r"(grand |sub)?(totals?|sum|mean|average|summe|gesamt):?", re.IGNORECASE)
+SUMMARY = re.compile(r"(grand |sub)?(totals?|sum|mean|average|summe|gesamt):?", re.IGNORECASE)
 
 
 def read_columns(
@@ -118,7 +118,7 @@ def _check_last_row(body: Body, frame: pd.DataFrame) -> None:
     incomplete = frame.iloc[-1].isna().any()
     summed = sums[telling].sum() >= (1 if incomplete else max(2, telling.sum() / 2))
     named = any(
-        _SUMMARY.fullmatch(cell_text(column.iloc[-1])) and not column.duplicated().iloc[-1]
+        SUMMARY.fullmatch(cell_text(column.iloc[-1])) and not column.duplicated().iloc[-1]
         for _, column in body.cells.iloc[:, :2].items()
     )
     if summed or (named and incomplete):

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Hashable
 from fractions import Fraction
+from itertools import compress
 from pathlib import Path
 from typing import Any
 
@@ -11,6 +12,7 @@ from xaikit.cli.inputs.cells import Cells
 from xaikit.cli.inputs.labels import folded
 from xaikit.cli.inputs.layout import Body, name_key, read_body
 from xaikit.cli.inputs.sheets import ROW_NAMES, Spelling, cell_text
+from xaikit.cli.inputs.tables import SUMMARY
 from xaikit.core.checks import listing
 from xaikit.games.game import Game
 
@@ -27,7 +29,7 @@ Coalition = tuple[Hashable, ...]
 def read_game(path: Path, spelling: Spelling, worth: str | None = None) -> Game:
     """One column has the worths. One more lists the members, or each player has a column."""
     worth_names = WORTH if worth is None else (worth,)
-    body = read_body(path, [*worth_names, *COALITION], spelling)
+    body = read_body(path, worth_names[:1], spelling, also=[*worth_names, *COALITION])
     keys = list(map(name_key, body.header))
     name = next((name for name in worth_names if name_key(name) in keys), worth_names[0])
     at = body.positions([name])[0]
@@ -36,6 +38,8 @@ def read_game(path: Path, spelling: Spelling, worth: str | None = None) -> Game:
     else:
         coalitions = _marked(body, at)
 
+    if len(coalitions) > 1 and SUMMARY.fullmatch(" ".join(map(str, coalitions[-1]))):
+        raise ValueError(f"{body.place(-1)} looks like a row of totals. Remove it.")
     table: dict[frozenset[Hashable], tuple[Coalition, Any]] = {}
     for i, entry in enumerate(zip(coalitions, _worths(body, at, spelling), strict=True)):
         if table.setdefault(frozenset(entry[0]), entry)[1] != entry[1]:
@@ -84,20 +88,21 @@ def _listed(body: Body, at: int) -> list[Coalition]:
 
 
 def _marked(body: Body, worth: int) -> list[Coalition]:
-    players = [name for j, name in enumerate(body.header) if j != worth and name != ROW_NAMES]
-    present = []
-    for name, j in zip(players, body.positions(players), strict=True):
+    """Members as a column of 1 and 0 for each player. A column with neither is a remark."""
+    names = [name for j, name in enumerate(body.header) if j != worth and name != ROW_NAMES]
+    present = {}
+    for name, j in zip(names, body.positions(names), strict=True):
         cells = Cells.of(body, name, body.cells.iloc[:, j].fillna(""))
-        marks = [
-            _PRESENT.get(cell_text(cell).lower().removesuffix(".0")) for cell in cells.distinct
-        ]
-        if None in marks:
+        marks = [_PRESENT.get(cell_text(c).lower().removesuffix(".0")) for c in cells.distinct]
+        if True in marks and None in marks:
             raise ValueError(
-                f"{cells.describe(marks.index(None))}. A player's column holds 1 or 0; "
-                "a column that lists the members must be named 'coalition'."
+                f"{cells.describe(marks.index(None))}, and a player's column holds 1 or 0."
             )
-        present.append(cells.spread(marks))
-    return [
-        tuple(name for name, here in zip(players, row, strict=True) if here)
-        for row in zip(*present, strict=True)
-    ]
+        if True in marks:
+            present[name] = cells.spread(marks)
+    if not present:
+        raise ValueError(
+            f"{body.name} needs a column 'coalition' that lists the members, or a column of 1 and "
+            f"0 for each player. Its header has {listing(body.header)}."
+        )
+    return [tuple(compress(present, row)) for row in zip(*present.values(), strict=True)]

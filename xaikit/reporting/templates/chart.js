@@ -163,6 +163,7 @@ function drawChart(figure) {
 
   const named = new Map(chart.lines.map((line) => [line.name, line.style]));
   if (named.size > 1) {
+    named.delete(chart.yName);
     const legend = add(box, "div", { class: "legend" });
     for (const [name, style] of named) add(legend, "span", { class: style }, name);
   }
