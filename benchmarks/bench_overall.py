@@ -90,7 +90,7 @@ def _numbers(n_rows: int) -> tuple[pd.DataFrame, pd.Series]:
     return pd.DataFrame(X).add_prefix("x"), pd.Series(y)
 
 
-#: The peers' times and answers. A forest is a black box to all but Woodelf, so one run serves twice.
+#: The peers' times and answers. To all but Woodelf a forest is a black box, so a run serves twice.
 _PEERS: dict[Any, tuple[float, Any]] = {}
 
 

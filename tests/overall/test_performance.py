@@ -9,6 +9,7 @@ from sklearn.svm import LinearSVC
 
 import xaikit as xk
 from tests.overall.problems import uniform
+from xaikit.overall.measures import checked_areas, quick_areas
 
 P = uniform(200).u.round(2)  # with ties
 Y = (uniform(200, seed=1).u < P).astype(int)
@@ -149,3 +150,11 @@ def test_the_surest_and_least_sure_rows_of_each_cell():
 def test_bad_requests_name_their_cause(call, message):
     with pytest.raises(ValueError, match=message):
         call()
+
+
+@pytest.mark.parametrize("weighted", [False, True])
+def test_the_areas_in_standard_errors_are_scikit_learns(weighted):
+    rng = np.random.default_rng(0)
+    y, p, w = rng.integers(2, size=80), rng.random(80).round(1), rng.random(80)
+    w = w if weighted else None
+    assert quick_areas(y, p, w) == pytest.approx(checked_areas(y, p, w), abs=1e-12)

@@ -98,3 +98,11 @@ def test_rows_are_named_by_their_dates():
     X = pd.DataFrame({"p": [0.1, 0.9]}, pd.date_range("2020-01-01", periods=2))
     ax = xk.most_confused(xk.Explainer(lambda d: d.p, X, np.array([1, 0]))).plot()
     assert {text.get_text() for text in ax.texts} == {"row 2020-01-01", "row 2020-01-02"}
+
+
+def test_the_strongest_features_are_those_that_vary_where_the_data_lies():
+    X = uniform(200)
+    X.loc[0, "u"] = 30.0  # the steepest curve, but only out where one row is
+    ex = xk.Explainer(lambda d: 100 + 3.0 * (d.u > 20) + 2 * d.v + d.w, X)
+    figure = xk.partial_dependence(ex).plot(max_features=2)
+    assert [ax.get_title() for ax in figure.axes] == ["v", "w"]

@@ -5,12 +5,13 @@ from __future__ import annotations
 import math
 from collections.abc import Hashable, Iterator, Mapping
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 
-from xaikit.core.checks import Array, check_count, check_option, unknown
+from xaikit.core.checks import Array, check_count, check_option
 from xaikit.core.evaluator import Evaluator
 from xaikit.core.provenance import Provenance
 from xaikit.core.result import PER_OUTPUT, Result, Subject, typed_values
@@ -83,7 +84,7 @@ class Effects(Result):
             **unknowns | fields,
         )
 
-    @property
+    @cached_property
     def features(self) -> tuple[Hashable, ...]:
         """The features, with a tuple for each pair."""
         names = [tuple(grid.schema.names[0] for grid in grids) for grids in self.grids]
@@ -182,22 +183,25 @@ class Effects(Result):
         return heading + [f"From {rows_note(self.n_used, self.n_rows)}"] * (self.n_used > 0)
 
     def _points(self, feature: Hashable) -> tuple[tuple[Table, ...], slice]:
-        if feature not in self.features:
-            raise unknown("feature", feature, self.features)
         at = self.features.index(feature)
-        sizes = [math.prod(map(len, grids)) for grids in self.grids[: at + 1]]
-        return self.grids[at], slice(sum(sizes[:-1]), sum(sizes))
+        return self.grids[at], slice(*self._starts[at : at + 2])
+
+    @cached_property
+    def _starts(self) -> Array:
+        """Where each feature's points begin, and where the last one's end."""
+        return np.cumsum([0, *(math.prod(map(len, grids)) for grids in self.grids)])
 
     def _strength(self) -> Array:
         """Each curve's spread where the data lies (Greenwell, Boehmke and McCarthy 2018)."""
-        strength = []
-        for feature in self.features:
-            points = self._points(feature)[1]
-            effect = np.ma.masked_invalid(self.effect[:, points])
-            weights = np.broadcast_to(self.counts[:, points, None] + 1e-9, effect.shape)
-            gaps = effect - np.ma.average(effect, 1, weights, keepdims=True)
-            strength.append(np.ma.filled(np.ma.average(gaps**2, weights=weights), 0))
-        return np.array(strength)
+        starts, effect = self._starts, np.nan_to_num(self.effect)
+        weights = np.isfinite(self.effect) * (self.counts[..., None] + 1e-9)
+
+        def by_feature(values: Array) -> Array:
+            return np.asarray(np.add.reduceat(weights * values, starts[:-1], axis=1))
+
+        totals = by_feature(np.ones(1)) + 1e-300
+        gaps = effect - (by_feature(effect) / totals).repeat(np.diff(starts), axis=1)
+        return np.asarray(by_feature(gaps**2).sum(axis=(0, 2)) / totals.sum(axis=(0, 2)))
 
     def _panel(self, feature: Hashable, traces: list[Trace]) -> EffectPanel:
         (grid,), points = self._points(feature)

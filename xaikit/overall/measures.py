@@ -11,6 +11,8 @@ from xaikit.overall.losses import log_loss, mse
 from xaikit.overall.sampling import Sample, jackknife
 
 Measures = dict[str, float]
+#: From targets, scores and weights to the AUC and the average precision.
+Areas = Callable[[Array, Array, Array | None], tuple[float, float]]
 #: Standard errors come from at most this many rows, scaled to all the rows.
 ERROR_ROWS = 10_000
 
@@ -29,19 +31,31 @@ def regression_measures(y: Array, p: Array, w: Array | None) -> Measures:
     }
 
 
+def checked_areas(y: Array, p: Array, w: Array | None) -> tuple[float, float]:
+    from sklearn.metrics import average_precision_score, roc_auc_score
+
+    return roc_auc_score(y, p, sample_weight=w), average_precision_score(y, p, sample_weight=w)
+
+
+def quick_areas(y: Array, p: Array, w: Array | None) -> tuple[float, float]:
+    """The same for jackknife replicates, on which scikit-learn's checks take most of the time."""
+    order = np.argsort(-p)
+    ends = np.flatnonzero(np.diff(p[order], append=-np.inf))
+    weights = np.ones(len(y)) if w is None else w[order]
+    tp, called = (np.append(0, v.cumsum()[ends]) for v in (weights * y[order], weights))
+    recall, fpr = tp / tp[-1], (called - tp) / (called - tp)[-1]
+    return np.diff(fpr) @ (recall[1:] + recall[:-1]) / 2, np.diff(recall) @ (tp[1:] / called[1:])
+
+
 def class_measures(
-    y: Array, p: Array, called: Array, w: Array | None, beta: float, margin: bool
+    y: Array, p: Array, called: Array, w: Array | None, beta: float, margin: bool, areas: Areas
 ) -> Measures:
     """One class against the rest. ``called`` marks the rows that are predicted to have it."""
-    from sklearn import metrics
-
-    both = bool(np.ptp(y))
+    auc, average_precision = areas(y, p, w) if np.ptp(y) else (np.nan, np.nan)
     tn, fp, fn, tp = confusion(y.astype(np.intp), called.astype(np.intp), w, 2).ravel()
     found = {
-        "auc": metrics.roc_auc_score(y, p, sample_weight=w) if both else np.nan,
-        "average_precision": metrics.average_precision_score(y, p, sample_weight=w)
-        if both
-        else np.nan,
+        "auc": auc,
+        "average_precision": average_precision,
         "accuracy": (tp + tn) / (tp + tn + fp + fn),
         "balanced_accuracy": (ratio(tp, tp + fn) + ratio(tn, tn + fp)) / 2,
         "precision": ratio(tp, tp + fp),

@@ -178,7 +178,9 @@ class Performance(Result):
     def _joint(self) -> bool:
         return self.classes is not None and len(self.outputs) == len(self.classes) > 2
 
-    def _scorer(self, k: int | None) -> Callable[[Any], scoring.Measures]:
+    def _scorer(
+        self, k: int | None, areas: scoring.Areas = scoring.checked_areas
+    ) -> Callable[[Any], scoring.Measures]:
         """The measures of one output, or of all classes, as a function of the rows to use."""
         margin = self.subject.scale == "link"
 
@@ -189,7 +191,7 @@ class Performance(Result):
             y, p = self.observed[at, k], self.predicted[at, k]
             if self.called is None:
                 return scoring.regression_measures(y, p, w)
-            return scoring.class_measures(y, p, self.called[at, k], w, self.beta, margin)
+            return scoring.class_measures(y, p, self.called[at, k], w, self.beta, margin, areas)
 
         return measures
 
@@ -202,11 +204,8 @@ class Performance(Result):
             None if self.called is None else int(min(counts.min(), len(self.labels) - counts.max()))
         )
         for k in [None] * self._joint + list(range(len(self.outputs))):
-            scorer = self._scorer(k)
-            found, errors = (
-                scorer(slice(None)),
-                scoring.standard_errors(scorer, len(self.labels), rarest),
-            )
+            found, quick = self._scorer(k)(slice(None)), self._scorer(k, scoring.quick_areas)
+            errors = scoring.standard_errors(quick, len(self.labels), rarest)
             lines += zip(found, found.values(), errors, strict=True)
             outputs += [None if k is None else self.outputs[k]] * len(found)
         frame = pd.DataFrame(lines, columns=["measure", "value", "stderr"])

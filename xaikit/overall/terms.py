@@ -86,7 +86,7 @@ def bin_edges(column: Column, codes: Array, weights: Array, size: int, spacing: 
     if spacing == "uniform":
         edges = column.snap(np.linspace(codes.min(), codes.max(), size))
         edges[[0, -1]] = codes.min(), codes.max()
-        return np.asarray(edges)
+        return edges
     even = weights.min() == weights.max()
     shares = np.linspace(0, 1, size)
     if even:  # sorting first is much faster than selecting many quantiles
@@ -103,7 +103,7 @@ def bin_of(codes: Array, edges: Array) -> Array:
 def level_of(codes: Array, levels: Array) -> Array:
     """Each value's position among ``levels``, or −1."""
     first = np.flatnonzero(~pd.Index(levels).duplicated())
-    return np.append(first, -1)[pd.Index(levels[first]).get_indexer(codes)]
+    return np.asarray(np.append(first, -1)[pd.Index(levels[first]).get_indexer(codes)])
 
 
 def nearest_point(column: Column, codes: Array, grid: Array) -> Array:
