@@ -133,6 +133,16 @@ def test_one_segment_gets_the_whole_difference():
     game.shapley().plot().figure.canvas.draw()
 
 
+@pytest.mark.parametrize("method", ["leverage", "kernel", "permutation", "strumbelj"])
+def test_segments_that_hiding_leaves_alone_get_nothing(method):
+    image = IMAGE * (np.arange(8) >= 4)[:, None]
+    game = xk.image_game(model, image, segments=(3, 4), hide=0)
+    exact = game.shapley(method="exact").contributions
+    values = game.shapley(method=method, budget=1000, random_state=0)
+    assert not values.heatmap[:, :4].any()
+    assert (abs(values.contributions - exact) <= 4 * values.stderr + 1e-9).all()
+
+
 def test_memory_is_bounded_by_the_batch():
     image = RNG.random((128, 128, 3))
     counted = Counted(lambda x: x[:, ::40, ::40].sum(axis=(1, 2, 3)))

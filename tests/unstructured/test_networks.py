@@ -170,7 +170,7 @@ def test_maps_sum_over_channels_wherever_they_are():
         (np.moveaxis(image, 1, 3), None),
         (image[:, 0].reshape(1, 30), image[0, 0]),
     ]:
-        tint = xk.deep_shap(module, inputs).plot(image=under).images[-1].get_array()
+        tint = xk.deep_shap(module, inputs).plot(image=under).axes[1].images[-1].get_array()
         assert np.argwhere(tint[..., 3] > 0.1).tolist() == [[1, 4]]
 
 

@@ -248,6 +248,7 @@ def test_one_word():
         (mood, ["a", "b"], {}, "one string, not a list"),
         (mood, float("nan"), {}, "one string, not a float"),
         ("a b", mood, {}, "model comes first"),
+        pytest.param(mood, "a " * 5001, {"bag": False}, "limit is 5,000", id="long"),
         (None, "a", {}, "model or a function"),
         (mood, "a", {"split": "word"}, "Did you mean 'words'"),
         (mood, "Ab", {"split": lambda t: [t.lower()]}, "'ab', which is not in the text"),

@@ -42,7 +42,8 @@ def plot_segments(
         (values * np.isin(np.arange(len(values)), kept))[owners]
         for values, kept in zip(panels.values(), ranks, strict=True)
     ]
-    axes = _draw([image] * len(maps), maps, list(panels), axis, 100, ax)
+    axes = _panels(ax, len(maps), owners.shape)
+    _draw(axes, image, dict(zip(panels, maps, strict=True)), axis, percentile=100, darkest=0.3)
     borders, halo = _borders(owners), [withStroke(linewidth=2, foreground="white")]
     for panel, values, kept in zip(axes, panels.values(), ranks, strict=True):
         panel.add_collection(LineCollection(borders, colors="white", lw=0.5, alpha=0.7))
@@ -53,50 +54,59 @@ def plot_segments(
     return axes[0] if len(axes) == 1 else axes[0].figure
 
 
-def plot_pixels(
-    images: Sequence[Any], maps: Sequence[Any], titles: Sequence[str], axis: str, ax: Any
-) -> Any:
-    """Each map stretched over its image, or by itself where the image is None."""
+def plot_pixels(image: Any, maps: Mapping[str, Any], axis: str, ax: Any) -> Any:
+    """Each titled map, stretched over the image if there is one. A new figure also shows that."""
+    first = next(iter(maps.values()))
+    beside = image is not None and ax is None
+    axes = _panels(ax, len(maps) + beside, (first if image is None else image).shape)
+    if beside:
+        axes[0].imshow(displayable(image))
+        axes[0].set_title("input", fontsize=9)
+        axes[0].set_axis_off()
     # In a large image, a few extreme pixels would leave all others blank.
-    axes = _draw(images, maps, titles, axis, 100 if maps[0].size < 1000 else 99.7, ax)
+    _draw(axes, image, maps, axis, percentile=100 if first.size < 1000 else 99.7, darkest=0.65)
     return axes[0] if len(axes) == 1 else axes[0].figure
 
 
+def _panels(ax: Any, n: int, shape: Sequence[int]) -> list[Any]:
+    side = 4.6 if n == 1 else 3.9 if n <= 6 else 2.0
+    height = side * float(np.clip(shape[0] / shape[1], 0.4, 1.4)) + 0.3
+    return style.new_panels(ax, n, side, height, columns=3 if n <= 6 else (n + 1) // 2)
+
+
 def _draw(
-    images: Sequence[Any],
-    maps: Sequence[Any],
-    titles: Sequence[str],
+    axes: list[Any],
+    image: Any,
+    maps: Mapping[str, Any],
     axis: str,
+    *,
     percentile: float,
-    ax: Any,
-) -> list[Any]:
+    darkest: float,
+) -> None:
+    """Draw in the last of the axes. The image is pale grey, so that all colour is the maps'."""
     from matplotlib.cm import ScalarMappable
     from matplotlib.colors import Normalize, to_rgba
 
-    sizes = np.abs(maps)
+    sizes = np.abs(list(maps.values()))
     largest = float(np.percentile(sizes, percentile) or sizes.max() or 1)
-    height, width = (maps[0] if images[0] is None else images[0]).shape[:2]
-    side = 4.6 if len(maps) == 1 else 3.7 if len(maps) <= 6 else 2.2
-    shape = side, side * np.clip(height / width, 0.4, 1.4) + 0.6
-    axes = style.new_panels(ax, len(maps), *shape, columns=3 if len(maps) <= 6 else 5)
+    height, width = (sizes[0] if image is None else image).shape[:2]
     ends = [(style.DOWN, STRONGEST), (style.DOWN, 0), (style.UP, 0), (style.UP, STRONGEST)]
     stops: Any = list(zip((0, 0.5, 0.5, 1), (to_rgba(*end) for end in ends), strict=True))
     scale = ScalarMappable(Normalize(-largest, largest), style.gradient(*stops))
     extent = (-0.5, width - 0.5, height - 0.5, -0.5)
-    for panel, image, values, title in zip(axes, images, maps, titles, strict=True):
-        if image is not None:  # pale grey, so that all colour is the explanation's
-            grey = displayable(image).mean(axis=2)
-            panel.imshow(0.3 + 0.7 * grey, cmap="gray", vmin=0, vmax=1, extent=extent)
+    for panel, (title, values) in zip(axes[-len(maps) :], maps.items(), strict=True):
+        if image is not None:
+            grey = darkest + (1 - darkest) * displayable(image).mean(axis=2)
+            panel.imshow(grey, cmap="gray", vmin=0, vmax=1, extent=extent)
         aspect = "auto" if image is None else "equal"
         panel.imshow(scale.to_rgba(values), extent=extent, interpolation="nearest", aspect=aspect)
-        panel.set_title(style.text(title, int(12 * side), 5), fontsize=9)
+        panel.set_title(style.text(title, 44 if len(axes) <= 6 else 22, 5), fontsize=9)
         if image is not None:
             panel.set_axis_off()
     extend = "both" if sizes.max() > largest else "neither"
     bar = axes[0].figure.colorbar(scale, ax=axes, shrink=0.8, extend=extend)
     bar.set_label(style.text(axis, 40))
     bar.ax.tick_params(labelsize=9)
-    return axes
 
 
 def _borders(owners: Any) -> Any:
@@ -108,6 +118,10 @@ def _borders(owners: Any) -> Any:
 
 
 def _middle(inside: Any) -> Any:
-    """The segment's pixel nearest to its centre, which may itself lie outside."""
-    pixels = np.argwhere(inside)
-    return pixels[np.argmin(((pixels - pixels.mean(axis=0)) ** 2).sum(axis=1))]
+    """The pixel deepest inside a segment, whose centre may lie outside it."""
+    from scipy.ndimage import distance_transform_edt
+
+    depth = distance_transform_edt(np.pad(inside, 1))[1:-1, 1:-1]
+    deepest = np.argwhere(depth == depth.max())
+    offsets = deepest - deepest.mean(axis=0)
+    return deepest.mean(axis=0) if np.abs(offsets).max() < 1 else deepest[len(deepest) // 2]

@@ -27,8 +27,8 @@ from xaikit.unstructured.progress import Advance, ignore, progress_bar
 from xaikit.unstructured.results import Parts, PartSurrogate, PartValues
 from xaikit.unstructured.scoring import Scorer
 
-#: Limits on LIME's design and on its matrix of products, which then take some gigabytes.
-MAX_CELLS, MAX_TERMS = 10**8, 5000
+#: At these limits, LIME's matrix of products and its design take some gigabytes.
+MAX_PLAYERS, MAX_CELLS = 5000, 10**8
 
 
 class PartGame(Game):
@@ -50,6 +50,11 @@ class PartGame(Game):
         n_jobs: int | None,
         progress: bool | None,
     ) -> None:
+        if len(parts.names) > MAX_PLAYERS:
+            raise ValueError(
+                f"There are {len(parts.names):,} parts, and the limit is {MAX_PLAYERS:,}. Use "
+                "larger ones, such as split='sentences' or fewer segments."
+            )
         super().__init__(parts.names, self._score, vectorized=True, outputs=scorer.subject.outputs)
         n_workers(n_jobs)
         self.parts, self.enumerates = parts, budget
@@ -230,9 +235,8 @@ class PartGame(Game):
 
 
 def _check_size(n_samples: int, n_terms: int) -> None:
-    if n_terms > MAX_TERMS or n_samples * n_terms > MAX_CELLS:
+    if n_samples * n_terms > MAX_CELLS:
         raise ValueError(
             f"{n_samples:,} samples of {n_terms:,} parts are too many: LIME takes up to "
-            f"{MAX_TERMS:,} parts and {MAX_CELLS:,} samples × parts. Use larger parts, such as "
-            "sentences, or a smaller budget."
+            f"{MAX_CELLS:,} samples × parts. Use a smaller budget."
         )

@@ -2,12 +2,15 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from xaikit.core.checks import Array
 from xaikit.core.compiled import inner_kernel
+from xaikit.games.family import Family
 from xaikit.unstructured.game import PartGame
 from xaikit.unstructured.picture import Picture
 from xaikit.unstructured.scoring import Scorer
@@ -105,6 +108,8 @@ class ImageGame(PartGame):
         starts = np.flatnonzero(np.diff(owners, prepend=-1))
         self._owners = owners[starts]
         self._edges = np.append(starts, owners.size) * (hidden.nbytes // owners.size)
+        changed = (hidden != picture.image).reshape(owners.size, -1).any(axis=1)
+        self._changes = np.bincount(owners, changed) > 0
 
     @property
     def segments(self) -> Array:
@@ -118,6 +123,12 @@ class ImageGame(PartGame):
         sources, targets = (a.reshape(-1, forms[0].size).view(np.uint8) for a in (forms, images))
         _paste(sources, self._edges, self._owners, shown.view(np.uint8), targets)
         return images
+
+    def family(self, count: Callable[[int], None]) -> Family:
+        """Segments that look the same when hidden, such as a black border, get exactly nothing."""
+        return replace(
+            super().family(count), active=lambda games: np.tile(self._changes, (len(games), 1))
+        )
 
     def _draw(self, n_samples: int, rng: np.random.Generator) -> Array:
         """Hide each segment with probability one half."""

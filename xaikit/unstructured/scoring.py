@@ -43,7 +43,7 @@ class Scorer:
     ) -> Scorer:
         """``whole`` is a batch of one: the unaltered text or image."""
         check_option("scale", scale, ("response", "link"))
-        if getattr(predict, "__name__", "") == "predict_proba" and scale == "response":
+        if getattr(predict, "__name__", "") == "predict_proba":
             owner = getattr(predict, "__self__", None)
             predict = owner if hasattr(owner, "classes_") else predict
         model = _adapt(predict, scale)

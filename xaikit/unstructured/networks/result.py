@@ -125,7 +125,7 @@ class NetworkAttribution(Result):
             for k in shown
         ]
         under = None if image is None else np.asarray(image)
-        return plot_pixels([under] * len(maps), maps, titles, self._what, ax)
+        return plot_pixels(under, dict(zip(titles, maps, strict=True)), self._what, ax)
 
     def _bars(self, i: int, shown: Array, limit: int, ax: Any) -> Any:
         labels = list(map(feature_label, self._features, self._values[i].tolist()))
