@@ -9,6 +9,7 @@ import os
 import subprocess
 import sys
 import tempfile
+import warnings
 from collections.abc import Iterator
 from functools import partial
 
@@ -22,23 +23,25 @@ from benchmarks.harness import Line, against, peak_megabytes, timed
 from benchmarks.problems import pipeline
 from benchmarks.tree_peers import Peers
 
-N_ROWS, N_BACKGROUND = 10_000, 100
+N_ROWS = 10_000
 #: Woodelf gets at least this many seconds, unless another peer has finished sooner.
 WOODELF_SECONDS = 3.0
-#: By name: whether there is a background, and the order.
+_, MEDIUM, _, _, WIDE, DEEP = cases.MODELS
+#: By name: the background's size or None, the order, the most rows, and the models.
 JOBS = {
-    "Path-dependent": (False, 1),
-    f"Against {N_BACKGROUND} rows": (True, 1),
-    "Path-dependent interactions": (False, 2),
-    f"Interactions against {N_BACKGROUND} rows": (True, 2),
+    "Path-dependent": (None, 1, N_ROWS, cases.MODELS),
+    "Against 100 rows": (100, 1, N_ROWS, cases.MODELS),
+    "Against 5,000 rows": (5_000, 1, 100, [MEDIUM, DEEP]),
+    "Path-dependent interactions": (None, 2, N_ROWS, [MEDIUM, WIDE, DEEP]),
+    "Interactions against 100 rows": (100, 2, N_ROWS, [MEDIUM, WIDE, DEEP]),
 }
 
 
 def run(quick: bool) -> Iterator[Line]:
-    models = {name: cases.fit(name) for name in list(cases.MODELS)[: 1 if quick else None]}
-    for job in JOBS:
-        for name, model in models.items():
-            yield from _shapley(job, name, model)
+    models = {name: cases.fit(name) for name in ([MEDIUM] if quick else cases.MODELS)}
+    for job in list(JOBS)[: 2 if quick else None]:
+        for name in filter(models.__contains__, JOBS[job][-1]):
+            yield from _shapley(job, name, models[name])
     yield from _profiles(models, quick)
     if not quick:
         yield from _memory(models)
@@ -51,7 +54,9 @@ def explain(model, rows, data, marginal, order, threads=1):
     return method(xk.Explainer(model, data), rows, value_function=game, n_jobs=threads).phi[..., 0]
 
 
-def _target(marginal, order, depth):
+def _target(marginal, order, depth, n_rows):
+    if n_rows <= 100:
+        return 1
     if order == 2:
         return 3
     if not marginal:
@@ -60,35 +65,35 @@ def _target(marginal, order, depth):
 
 
 def _shapley(job, name, model) -> Iterator[Line]:
-    (marginal, order), (_, depth, _, n_features) = JOBS[job], cases.MODELS[name]
-    X = cases.data(n_features, N_ROWS + N_BACKGROUND, seed=1)[0]
-    most = N_ROWS
+    (n_background, order, most, _), (_, depth, _, n_features) = JOBS[job], cases.MODELS[name]
     if order == 2:  # fewer where the result would pass 128 MB, or the run take too long
-        most = min(N_ROWS if depth else 1_000, 2**24 // n_features**2 // 100 * 100)
-    rows, data = X[:most], X[N_ROWS:]
-    explain(model, rows[:100], data, marginal, order)
+        most = min(most if depth else 500, 2**24 // n_features**2 // 100 * 100)
+    X, marginal = (
+        cases.data(n_features, most + (n_background or 100), seed=1)[0],
+        bool(n_background),
+    )
+    rows, data = X[:most], X[most:]
+    explain(model, rows[:100], data[:100], marginal, order)
     gc.freeze()  # each timing begins with a collection, which the peers' modules make slow
-    runs = [(most, 1), (most, 2), (100, 1), (1, 1)]
     times, expected = {}, None
-    for n_rows, threads in runs:
+    for n_rows, threads in dict.fromkeys([(most, 1), (most, 2), (100, 1), (1, 1)]):
         ours = partial(explain, model, rows[:n_rows], data, marginal, order, threads)
-        times[n_rows, threads], answer = timed(ours, 0.3)
+        times[n_rows, threads], answer = timed(ours, 0.2)
         expected = answer if expected is None else expected
-        np.testing.assert_allclose(answer, expected[:n_rows], atol=1e-10)
+        assert np.abs(answer - expected[:n_rows]).max() < 1e-10
 
     peers = Peers(model, rows, data if marginal else None, order, expected)
-    target = _target(marginal, order, depth)
-    # Woodelf has one thread, and spends longer on reading a model than others on 100 rows.
+    target = partial(_target, marginal, order, depth)
+    # Woodelf has one thread, and spends longer on reading a model than others on a few rows.
     fastest = min(peers.row_by_row(most, 1).values())
-    limit = max(WOODELF_SECONDS, 1.2 * target * times[most, 1])
+    limit = max(WOODELF_SECONDS, 1.2 * target(most) * times[most, 1])
     woodelf = peers.woodelf(most, min(limit, 1.01 * fastest))
-    for n_rows, threads in sorted(runs):
+    for (n_rows, threads), ours in sorted(times.items()):
         theirs = peers.row_by_row(n_rows, threads) | (woodelf if n_rows == most else {})
         size = f"{n_rows:,} row{'s' * (n_rows > 1)}{', 2 threads' * (threads == 2)}"
-        ours = times[n_rows, threads]
-        yield against(f"{job}: {name}; {size}", ours, theirs, target if n_rows == most else 1)
+        yield against(f"{job}: {name}; {size}", ours, theirs, target(n_rows))
     if not any(peers.agrees.values()):
-        # No peer is right here, so compare with the Shapley values, which some peer confirms.
+        # No peer that finished is right here. The lines must sum to values that one confirms.
         assert order == 2
         values = explain(model, rows[:100], data, marginal, 1)
         np.testing.assert_allclose(expected[:100].sum(axis=2), values, atol=1e-10)
@@ -123,17 +128,15 @@ def _our_profiles(model, X, rows, grids):
 
 def _dalex_profiles(model, X, rows, grids):
     explainer = dalex.Explainer(model, X, precalculate=False, verbose=False)
-    return explainer.predict_profile(
-        rows, variable_splits=grids, variable_splits_with_obs=False, verbose=False
-    ).result
+    with warnings.catch_warnings(action="ignore"):
+        return explainer.predict_profile(
+            rows, variable_splits=grids, variable_splits_with_obs=False, verbose=False
+        ).result
 
 
 def _memory(models) -> Iterator[Line]:
 
-    for name, n_rows in [
-        ("XGBoost, depth 6, 30 features", 10_000),
-        ("Full forest, 20 features", 1_000),
-    ]:
+    for name, n_rows in [(MEDIUM, 10_000), (DEEP, 1_000)]:
         X = cases.data(cases.MODELS[name][3], n_rows)[0]
         peak = peak_megabytes(partial(explain, models[name], X, X, True, 1))
         yield Line(f"Memory: {name}; {n_rows:,} rows against as many", peak, unit="MB")

@@ -12,7 +12,7 @@ from benchmarks import tree_cases as cases
 from benchmarks.harness import timed
 
 #: Seconds that a row-by-row peer may spend on rows before its time is scaled from fewer.
-PATIENCE = 0.25
+PATIENCE = 0.4
 
 
 class Peers:
@@ -23,7 +23,7 @@ class Peers:
         self.expected, self.run = expected, cache(self._run)
         self.agrees = {}
 
-    def _run(self, peer, n_rows, threads, patience=0.1):
+    def _run(self, peer, n_rows, threads, patience=0.05):
         job = partial(peer, self.model, self.rows[:n_rows], self.background, self.order, threads)
         with _pools().limit(limits=threads):
             seconds, answer = timed(job, patience)
@@ -42,9 +42,9 @@ class Peers:
             run = partial(self.run, peer, threads=threads if threaded else 1)
             if (first := run(1)) is None:
                 continue
-            n = 1
-            for more in (8, 30, 100, 300, 1_000, 3_000, n_rows):
-                if n < more <= n_rows and (n == 1 or (run(n) - first) * more / n < 2 * PATIENCE):
+            n = min(n_rows, 4)
+            for more in (20, 100, 500, 2_500, n_rows):
+                if n < more <= n_rows and (run(n) - first) * more / n < PATIENCE:
                     n = more
             seconds = run(n)
             if n < n_rows:

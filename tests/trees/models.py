@@ -204,6 +204,10 @@ CASES = {
     "cat-lossguide": Case(cat(CBC, grow_policy="Lossguide"), "classes", linked=True),
     "cat-stopped": Case(stopped(cat(iterations=40, learning_rate=0.5, early_stopping_rounds=2))),
     "cat-targets": Case(cat(loss_function="MultiRMSE"), "reals"),
+    "cat-variance": Case(cat(loss_function="RMSEWithUncertainty"), linked=True),
+    "cat-quantiles": Case(
+        cat(loss_function="MultiQuantile:alpha=0.1,0.9", grow_policy="Depthwise")
+    ),
     "cat-poisson": Case(cat(loss_function="Poisson"), "positive", linked=True),
     "cat-binary": Case(cat(CBC), "binary", linked=True),
     "cat-classes": Case(cat(CBC), "classes", linked=True),

@@ -12,11 +12,12 @@ from sklearn.linear_model import Ridge
 from sklearn.pipeline import make_pipeline
 
 import xaikit as xk
+from tests.trees import kernels
 from tests.trees import models as m
 from tests.trees.enumeration import as_black_box, assert_exact
 from tests.trees.models import close, explainer, fitted
 from xaikit.local import tree_route
-from xaikit.trees import pieces, shapley
+from xaikit.trees import background_walk, pieces, shapley
 from xaikit.trees.readers import xgboost
 
 
@@ -113,6 +114,14 @@ def test_batches_pieces_and_threads_change_nothing(name, n_jobs, monkeypatch):
     assert_exact(ex, X[:35], n_jobs=n_jobs)
     alone, shared = (xk.ceteris_paribus(ex, X, grid=5, n_jobs=n) for n in (1, n_jobs))
     close(alone.curves, shared.curves, ex)
+
+
+@pytest.mark.parametrize("name", ["forest-classes", "lgb-labels"])
+def test_the_walk_takes_a_long_background_in_blocks(name, monkeypatch):
+    monkeypatch.setattr(background_walk, "BLOCK", 150)
+    X = fitted(name)[1]
+    with kernels.only("walk"):
+        assert_exact(explainer(name), X[:2], X, np.arange(len(X)))
 
 
 def test_a_sampled_background_has_honest_errors():

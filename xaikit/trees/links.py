@@ -31,3 +31,8 @@ def signed_square(margin: Array) -> Array:
 
 def step(margin: Array) -> Array:
     return (margin > 0).astype(float)
+
+
+def mean_and_variance(margin: Array) -> Array:
+    """From a mean and the logarithm of a standard deviation."""
+    return np.column_stack([margin[:, 0], np.exp(2 * margin[:, 1])])

@@ -12,7 +12,7 @@ import pandas as pd
 
 from xaikit.core.adapters.boosters import is_catboost_classifier
 from xaikit.core.checks import Array
-from xaikit.core.model import UnreadableError
+from xaikit.core.model import UnreadableError, model_name
 from xaikit.core.schema import Schema
 from xaikit.trees import links
 from xaikit.trees.coding import Coder, Coding
@@ -186,4 +186,6 @@ def _link(model: Any) -> links.Link | None:
     loss = model.get_all_params()["loss_function"].partition(":")[0]
     if is_catboost_classifier(model):
         return links.softmax if loss == "MultiClass" else links.logistic
+    if loss == "RMSEWithUncertainty" and model_name(model) != "CatBoost":  # bare, it stays raw
+        return links.mean_and_variance
     return np.exp if loss in ("Poisson", "Tweedie") else None
