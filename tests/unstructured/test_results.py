@@ -58,6 +58,19 @@ def test_saving_and_pickling_keep_everything(make, solve, tmp_path):
     again.plot().figure.canvas.draw()
 
 
+def test_a_saved_attribution_can_be_verified(tmp_path):
+    from tests.unstructured.nets import mlp, normal
+
+    module, background = mlp(), normal(4, 5, seed=1)
+    options = {"classes": list("pqr"), "output": ["r", "p"], "layer": module[1]}
+    for explain in (xk.gradient_shap, xk.deep_shap):
+        explain(module, normal(2, 5), background=background, **options).save(tmp_path / "a.json")
+        saved = xk.load(tmp_path / "a.json")
+        assert saved.outputs == ("r", "p")
+        assert xk.verify(saved, module, background=background).passed
+        assert not xk.verify(saved, module, background=2 * background).passed
+
+
 @each
 def test_results_are_immutable(make, solve):
     result = make(solve, 1)

@@ -26,7 +26,7 @@ def highlighted(pieces: Sequence[str], panels: Mapping[str, Any]) -> str:
             f'<p style="margin:0.6em 0 0.2em;white-space:pre-line">'
             f"<b>{html.escape(caption)}</b></p>"
             '<p dir="auto" style="margin:0;line-height:1.8;white-space:pre-wrap;'
-            f'overflow-wrap:anywhere">{"".join(marked)}</p>'
+            f'unicode-bidi:plaintext;overflow-wrap:anywhere">{"".join(marked)}</p>'
         )
     key = " ".join(
         _tinted(f"{verb} by {style.number(largest)}", sign * largest, largest)

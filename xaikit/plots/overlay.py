@@ -24,7 +24,7 @@ def displayable(image: Any) -> NDArray[np.float64]:
     if low >= 0 and high <= 1:
         return pixels.copy()
     if low >= 0 and 64 < high <= 255:
-        return pixels / 255
+        return np.asarray(pixels / 255)
     return np.asarray((pixels - low) / (high - low or 1))
 
 

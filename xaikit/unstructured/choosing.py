@@ -32,7 +32,10 @@ def chosen_outputs(names: Sequence[Hashable], scores: Array, output: Any, top: A
         return np.argsort(-scores, axis=1, kind="stable")[:, : check_count("top", top)]
     if output is None:
         return None
-    wanted = dict.fromkeys(output if isinstance(output, list | range | np.ndarray) else [output])
+    several = pd.api.types.is_list_like(output) and not (
+        isinstance(output, tuple) and output in names
+    )
+    wanted = dict.fromkeys(output if several else [output])
     if not wanted:
         raise ValueError("output is an empty list. Name at least one.")
     return np.tile([output_position(name, names) for name in wanted], (len(scores), 1))

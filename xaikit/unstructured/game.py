@@ -11,7 +11,7 @@ import numpy as np
 
 from xaikit.core.checks import Array, check_count, check_positive
 from xaikit.core.evaluator import batches
-from xaikit.core.provenance import Provenance
+from xaikit.core.provenance import Omitted, Provenance
 from xaikit.core.randomness import generator, resolve_seed
 from xaikit.core.workers import in_order, n_workers
 from xaikit.games.draws import Draws
@@ -159,7 +159,7 @@ class PartGame(Game):
         options: dict[str, Any] = {"n_features": limit, "selection": selection}
         fit = fit_surrogate(shown, targets, weights, surrogate=surrogate, **options)
         options |= {"budget": budget, "kernel": kernel, "width": width}
-        options["surrogate"] = surrogate if isinstance(surrogate, str) else repr(surrogate)
+        options["surrogate"] = surrogate if isinstance(surrogate, str) else Omitted(repr(surrogate))
         options["draws"] = None if draws is None else shown
         played = self._model_rows - before
         made = Provenance("lime", "lime", "LIME weights", options, seed, model_rows=played)

@@ -30,7 +30,7 @@ class Call:
 
     @classmethod
     def of(cls, function: Any, args: Sequence[Any], kwargs: dict[str, Any]) -> Call:
-        arguments: dict[Any, Any] = dict(enumerate(args)) | kwargs  # type: ignore[assignment]
+        arguments: dict[Any, Any] = dict(enumerate(args)) | kwargs
         varying = [k for k, v in arguments.items() if is_torch(v, "Tensor") and v.requires_grad]
         return cls(function, arguments, varying, [])
 

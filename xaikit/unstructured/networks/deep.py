@@ -8,7 +8,7 @@ in those multipliers, so the background runs forward once, and its graph serves 
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -78,15 +78,13 @@ def _mean_over_background(net: Network, repeat_inputs: bool, advance: Advance) -
     for block in batches(m, net.batch_size):
         references = np.arange(m)[block].repeat(group)
         start = net.references[references].requires_grad_()
-        scores, calls = _trace(net, start, lambda at=references: net.background[at])  # type: ignore[misc]
+        scores, calls = _trace(net, start, net.background, references)
         for rows in batches(n, group):
             # The last group is filled up with its last row, since the graph has one size.
             own = np.arange(rows.start, rows.start + group).clip(max=n - 1)
             paired = np.tile(own, len(references) // group)
             run = paired if repeat_inputs else own
-            _, own_calls = _trace(
-                net, net.points[run].requires_grad_(), lambda at=run: net.inputs[at]
-            )  # type: ignore[misc]
+            _, own_calls = _trace(net, net.points[run].requires_grad_(), net.inputs, run)
             if not _link(own_calls, calls, len(references) // len(run)):
                 raise _GapError(rows.start, block.start)
             step = net.points[own].flatten(1) - start.detach().reshape(-1, group, start[0].numel())
@@ -101,8 +99,8 @@ def _mean_over_background(net: Network, repeat_inputs: bool, advance: Advance) -
     return values / m
 
 
-def _trace(net: Network, points: Any, inputs: Callable[[], Any]) -> tuple[Any, list[Call]]:
-    """The scores at ``points``, and the calls on the way that have a rule."""
+def _trace(net: Network, points: Any, inputs: Any, rows: Array) -> tuple[Any, list[Call]]:
+    """The scores at the points of ``inputs[rows]``, and the calls on the way that have a rule."""
     import torch
 
     calls = []
@@ -116,7 +114,7 @@ def _trace(net: Network, points: Any, inputs: Callable[[], Any]) -> tuple[Any, l
         return function(*args, **kwargs)
 
     with watching(handle):
-        return net.run(points, inputs), calls
+        return net.run(points, lambda: inputs[rows]), calls
 
 
 def _link(own_calls: list[Call], calls: list[Call], n_blocks: int) -> bool:

@@ -11,7 +11,7 @@ import xxhash
 from xaikit.core.adapters.torch_modules import to_numpy
 from xaikit.core.checks import Array, check_count
 from xaikit.core.evaluator import batches
-from xaikit.core.provenance import Provenance, library_versions
+from xaikit.core.provenance import Omitted, Provenance, library_versions
 from xaikit.core.result import Subject
 from xaikit.unstructured.choosing import chosen_outputs, class_names
 from xaikit.unstructured.networks.inputs import Inputs
@@ -66,7 +66,9 @@ class Network:
         self.targets: Array = every if chosen is None else chosen
         self._top = top
         self._arguments = {
-            "background": "zeros" if background is None else len(self.background),
+            "background": None if background is None else Omitted("background"),
+            "background_rows": len(self.background),
+            "classes": None if classes is None else self.names,
             "layer": self.layer,
             "output": output,
             "top": top,

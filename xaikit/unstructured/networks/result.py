@@ -168,8 +168,9 @@ class NetworkAttribution(Result):
         return pd.Series(self._single(array, name), self.labels.rename("row"), name=name)
 
     def _heading(self) -> list[str]:
-        background = self.provenance.arguments["background"]
-        against = "zeros" if background == "zeros" else f"a background of {background:,}"
+        arguments = self.provenance.arguments
+        given = f"a background of {arguments['background_rows']:,}"
+        against = "zeros" if arguments["background"] is None else given
         return [f"{self._what}: shape {self.phi.shape[:-1]}, against {against}"]
 
     def _display(self) -> pd.DataFrame:
