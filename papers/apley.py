@@ -1,9 +1,10 @@
 """Apley, the vignette of the R package ALEPlot, Example 2.
 
-Four independent uniform inputs, and f = 4x₁ + 3.87x₂² + 2.97·logistic(10x₃ − 5) + 13.86(x₁ − ½)(x₂
-− ½). Each main effect should be its additive term, and the second-order effect the product. The
-vignette explains a network fitted to f. This explains f itself, on 5,000 rows and 50 bins, so that
-the only error is the estimator's. Each line gives the largest gap along a curve.
+    f = 4x₁ + 3.87x₂² + 2.97·logistic(10x₃ − 5) + 13.86(x₁ − ½)(x₂ − ½)
+
+Of four independent uniform inputs, each main effect should be its additive term, and the
+second-order effect the product. This explains f itself and no fitted model, on 5,000 rows and 50
+bins, so that the only error is the estimator's. Each line gives the largest gap along a curve.
 """
 
 from collections.abc import Callable, Iterator

@@ -1,10 +1,13 @@
 """Garreau and von Luxburg, "Looking Deeper into Tabular LIME", Corollary 4, as the authors' code in
 dgarreau/tabular_lime_theory states it.
 
-For a linear model with slopes wⱼ and p quantile bins, LIME's weight tends to wⱼ/(p − 1) · Σ_b
-(μⱼ,own − μⱼ,b), where μ is the mean of a bin's truncated normal. The kernel's width drops out, and
-an unused feature gets zero. The set-up is ours: 1,000 standard normal rows, slopes (3, −2, 1, 0,
-5), quartiles, and the mean of 40 runs of 5,000 samples.
+For a linear model with slopes wⱼ and p quantile bins, LIME's weight tends to
+
+    wⱼ/(p − 1) · Σ_b (μⱼ,own − μⱼ,b),
+
+where μ is the mean of a bin's truncated normal. The kernel's width drops out, and an unused feature
+gets zero. The set-up is ours: 1,000 standard normal rows, quartiles, slopes (3, −2, 1, 0, 5), and
+the mean of 40 runs of 5,000 samples.
 """
 
 from collections.abc import Iterator
