@@ -195,3 +195,18 @@ def test_a_ranker():
     model = cb.CatBoostRanker(**CAT).fit(NUMBERS, TWO, group_id=np.arange(len(TWO)) // 10)
     for scale in ("response", "link"):
         check(model, NUMBERS, None, model.predict(NUMBERS), ["prediction"], scale=scale)
+
+
+def test_a_sum_of_catboost_models():
+    parts = [cb.CatBoostRegressor(**CAT, random_seed=k).fit(NUMBERS, AMOUNT) for k in range(2)]
+    found = xk.shapley(xk.Explainer(cb.sum_models(parts), NUMBERS), NUMBERS[:3])
+    expected = sum(part.predict(NUMBERS[:3]) for part in parts)
+    np.testing.assert_allclose(found.contributions.sum(axis=1) + found.base, expected)
+
+
+@pytest.mark.parametrize("options", [{}, {"booster": "dart"}, {"missing": 0.0}])
+def test_xgboost_on_real_numbers_predicts_as_on_its_frame(options):
+    data = NUMBERS.astype(float).round().mask(NUMBERS > 1.5).astype({NUMBERS.columns[0]: "float32"})
+    model = xgb.XGBClassifier(n_estimators=4, **options).fit(data, np.median(AMOUNT) < AMOUNT)
+    found = xk.Explainer(model, data[data.columns[::-1]]).predict(data)
+    np.testing.assert_array_equal(found, model.predict_proba(data)[:, 1])

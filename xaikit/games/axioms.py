@@ -52,6 +52,7 @@ def check_axioms(
     players: Sequence[Hashable],
     worths: Array,
     second: Array,
+    arguments: dict[str, Any],
     rule: Callable[[Array], Array] | Array,
     name: str,
 ) -> AxiomCheck:
@@ -87,7 +88,7 @@ def check_axioms(
     return AxiomCheck(
         subject=Subject("game", ("worth",), task="game"),
         provenance=Provenance(
-            "Game.check_axioms", name, "Shapley's axioms", model_rows=len(worths) - 2
+            "Game.check_axioms", name, "Shapley's axioms", arguments, model_rows=len(worths) - 2
         ),
         findings=tuple((axiom, float(gap), detail) for axiom, gap, detail in findings),
         tolerance=1e-9 * size,

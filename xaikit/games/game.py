@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import itertools
 from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -11,6 +12,7 @@ import pandas as pd
 
 from xaikit.core.checks import Array, check_count, check_option, listing, plain, read_only, unknown
 from xaikit.core.evaluator import batches
+from xaikit.core.provenance import Omitted
 from xaikit.core.result import label_index
 from xaikit.games import solving
 from xaikit.games.axioms import AxiomCheck, check_axioms
@@ -231,11 +233,14 @@ class Game:
             raise ValueError("other must have the same players, in the same order.")
         pair = min(3, len(worths) - 1)
         second = (np.arange(len(worths)) & pair) == pair if other is None else other._one_output()
+        arguments = {"rule": rule, "other": None if other is None else Omitted("other")}
+        check = partial(check_axioms, self.players, worths, second, arguments)
         if isinstance(rule, str):
             check_option("rule", rule, solving.SOLUTIONS)
-            return check_axioms(self.players, worths, second, solving.SOLUTIONS[rule], rule)
+            return check(solving.SOLUTIONS[rule], rule)
         if not callable(rule):
-            return check_axioms(self.players, worths, second, self._by_player(rule), "given values")
+            arguments["rule"] = self._by_player(rule)
+            return check(arguments["rule"], "given values")
 
         def solve(table: Array) -> Array:
             bits = 1 << np.arange(len(self.players))
@@ -243,7 +248,7 @@ class Game:
                 rule(Game(self.players, lambda s: table[s @ bits], vectorized=True))
             )
 
-        return check_axioms(self.players, worths, second, solve, getattr(rule, "__name__", "rule"))
+        return check(solve, getattr(rule, "__name__", "rule"))
 
     def family(self, count: Callable[[int], None]) -> Family:
         """This game as the estimators take it. ``count`` hears how many coalitions they play."""

@@ -7,7 +7,7 @@ from dataclasses import replace
 from functools import partial
 from typing import Any
 
-from xaikit.core.adapters.boosters import adapt_bare_booster
+from xaikit.core.adapters.boosters import adapt_bare_booster, skipping_frames
 from xaikit.core.adapters.estimators import adapt_estimator, describe_estimator
 from xaikit.core.adapters.statsmodels import adapt_statsmodels
 from xaikit.core.adapters.torch_modules import adapt_torch, is_torch
@@ -32,9 +32,9 @@ def adapt(
     if is_torch(model) and not hasattr(model, "classes_"):
         return adapt_torch(model, scale)
     if booster := adapt_bare_booster(model, scale, columns):
-        return booster
+        return skipping_frames(booster)
     if any(hasattr(model, name) for name in ("predict", "predict_proba", "decision_function")):
-        return adapt_estimator(model, scale, columns)
+        return skipping_frames(adapt_estimator(model, scale, columns))
     if getattr(model, "refit", None) is False:
         raise ValueError(f"This {model_name(model)} kept no model. Fit it with refit=True.")
     if not callable(model):

@@ -3,10 +3,14 @@
 import json
 import sys
 from collections.abc import Callable, Hashable, Sequence
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
+from xaikit.core.checks import Array
+from xaikit.core.columns.numeric import Real
 from xaikit.core.model import Model, libraries_of, not_fitted
+from xaikit.core.schema import Schema
 
 _LIGHTGBM_CLASSIFIERS = ("binary", "multiclass", "multiclassova")
 _CATBOOST_MULTI_LABEL = ("MultiLogloss", "MultiCrossEntropy")
@@ -93,7 +97,7 @@ def booster_labels(classifier: Any) -> int:
         n_targets = int(_xgboost_learner(classifier)["learner_model_param"]["num_target"])
         return n_targets if n_targets > 1 else 0
     if "catboost" in libraries:
-        loss = classifier.get_all_params()["loss_function"]
+        loss = catboost_loss(classifier)
         return len(classifier.classes_) if loss.startswith(_CATBOOST_MULTI_LABEL) else 0
     return 0
 
@@ -126,14 +130,35 @@ def wrapper_margin(model: Any) -> Callable[[Any], Any] | None:
 def wrapper_response(regressor: Any) -> Callable[[Any], Any]:
     """A regressor's prediction. Bare CatBoost would return the logarithm for counts."""
     if type(regressor).__name__ == "CatBoost" and "catboost" in libraries_of(regressor):
-        counts = regressor.get_all_params()["loss_function"].startswith(("Poisson", "Tweedie"))
+        counts = catboost_loss(regressor).startswith(("Poisson", "Tweedie"))
         return partial(regressor.predict, prediction_type="Exponent" if counts else "RawFormulaVal")
     return partial(regressor.predict)
 
 
+def catboost_loss(model: Any) -> str:
+    """Empty for a model that was not trained as one, such as a sum of models."""
+    return str(model.get_all_params()["loss_function"]) if "params" in model.get_metadata() else ""
+
+
 def is_catboost_classifier(model: Any) -> bool:
-    loss = model.get_all_params()["loss_function"]
-    return bool(loss.startswith(_CATBOOST_CLASSIFIERS))
+    return catboost_loss(model).startswith(_CATBOOST_CLASSIFIERS)
+
+
+def skipping_frames(model: Model) -> Model:
+    """XGBoost takes about a millisecond per 30 columns to read a frame, and none for an array."""
+    source = model.source
+    if not type(source).__module__.startswith("xgboost."):
+        return model
+    booster = source.get_booster() if hasattr(source, "get_booster") else source
+    linear = _xgboost_learner(booster)["gradient_booster"]["name"] == "gblinear"
+    if linear or "c" in (booster.feature_types or ()):
+        return model
+    return replace(model, predict_encoded=partial(_on_numbers, model.predict))
+
+
+def _on_numbers(predict: Callable[[Any], Any], schema: Schema, values: Array) -> Any:
+    plain = all(isinstance(column, Real) for column in schema.columns)
+    return predict(values if plain and schema.container.kind == "pandas" else schema.decode(values))
 
 
 def _catboost_margin(model: Any) -> Callable[[Any], Any]:

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from xaikit.core.adapters.boosters import is_catboost_classifier
+from xaikit.core.adapters.boosters import catboost_loss, is_catboost_classifier
 from xaikit.core.checks import Array
 from xaikit.core.model import UnreadableError, model_name
 from xaikit.core.schema import Schema
@@ -183,7 +183,7 @@ class _OneHot:
 
 
 def _link(model: Any) -> links.Link | None:
-    loss = model.get_all_params()["loss_function"].partition(":")[0]
+    loss = catboost_loss(model).partition(":")[0]
     if is_catboost_classifier(model):
         return links.softmax if loss == "MultiClass" else links.logistic
     if loss == "RMSEWithUncertainty" and model_name(model) != "CatBoost":  # bare, it stays raw
