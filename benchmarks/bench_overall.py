@@ -90,7 +90,7 @@ def _numbers(n_rows: int) -> tuple[pd.DataFrame, pd.Series]:
     return pd.DataFrame(X).add_prefix("x"), pd.Series(y)
 
 
-#: The peers' times and answers. To all but Woodelf a forest is a black box, so a run serves twice.
+#: The peers' times and answers. A forest is a black box to them, so one run serves twice.
 _PEERS: dict[Any, tuple[float, Any]] = {}
 
 
@@ -127,8 +127,9 @@ def _dependence(p: Problem, n_rows: int, size: int) -> Iterator[Line]:
         "dalex": peers.dalex_dependence,
         "effector": peers.effector_dependence,
     }
-    if p.kind == "trees" and not labels and not isinstance(p.model, CatBoostRegressor):
-        shallow = not isinstance(p.model, RandomForestRegressor | LGBMRegressor)
+    # On the forest and on CatBoost, Woodelf is several times slower than the other peers.
+    if isinstance(p.model, XGBRegressor | LGBMRegressor):
+        shallow = isinstance(p.model, XGBRegressor)
         theirs["Woodelf, without ICE"] = partial(peers.woodelf_dependence, high_depth=shallow)
     jobs = {name: partial(job, p.model, X, grids) for name, job in theirs.items()}
     our_time, times = _race(p, ours, jobs, 1e-3, n_rows)
