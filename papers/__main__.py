@@ -54,11 +54,11 @@ def main(argv: Sequence[str] | None = None) -> int:
     counts: Counter[str] = Counter()
     missed = []
     for name in arguments.names or (QUICK if arguments.quick else NAMES):
-        paper = importlib.import_module(f"papers.{name}")
-        print(f"## {name}\n\n{paper.__doc__}", flush=True)
         try:
+            paper = importlib.import_module(f"papers.{name}")
+            print(f"## {name}\n\n{paper.__doc__}", flush=True)
             findings = list(paper.run())
-        except r_bridge.RNotInstalledError as error:
+        except (r_bridge.RNotInstalledError, ModuleNotFoundError) as error:
             missed.append(f"{name} did not run: {error}")
             continue
         print(table(findings), end="\n\n", flush=True)

@@ -1,5 +1,6 @@
 """A reproduction is worth something only if it can fail."""
 
+import sys
 from fractions import Fraction
 from math import nan
 
@@ -56,6 +57,15 @@ def test_without_r_the_rest_run_and_that_is_no_pass(monkeypatch, capsys):
     monkeypatch.setattr(r_bridge, "dataset", missing)
     assert main(["biecek_titanic", "molnar"]) == 1
     assert "6 derived, 1 missed\nMISS  biecek_titanic did not run" in capsys.readouterr().out
+
+
+def test_a_missing_library_is_named_and_the_rest_run(monkeypatch, capsys):
+    monkeypatch.delitem(sys.modules, "papers.lundberg_2018", raising=False)
+    monkeypatch.setitem(sys.modules, "xgboost", None)
+    assert main(["lundberg_2018", "molnar"]) == 1
+    summary, miss = capsys.readouterr().out.splitlines()[-2:]
+    assert summary == "6 derived, 1 missed"
+    assert "xgboost" in miss
 
 
 @pytest.mark.parametrize(
