@@ -208,6 +208,7 @@ CASES = {
     "cat-quantiles": Case(
         cat(loss_function="MultiQuantile:alpha=0.1,0.9", grow_policy="Depthwise")
     ),
+    "cat-sum": Case(lambda X, y: cb.sum_models([cat(depth=d).fit(X, y) for d in (2, 5)], [1, 2])),
     "cat-poisson": Case(cat(loss_function="Poisson"), "positive", linked=True),
     "cat-binary": Case(cat(CBC), "binary", linked=True),
     "cat-classes": Case(cat(CBC), "classes", linked=True),

@@ -1,8 +1,10 @@
 """The trees that are read must predict what the model predicts."""
 
 import numpy as np
+import pytest
 
 from tests.trees.models import CASES, close, each_model, explainer
+from xaikit.trees.ensemble import assemble
 from xaikit.trees.reading import read_trees
 
 
@@ -29,3 +31,14 @@ def test_the_trees_predict_as_the_model_on_and_beside_every_threshold(name):
                 k % 7 % 3
             ]
         close(model.predict(ex.schema, rows), ex.predict_encoded(ex.schema, rows), ex)
+
+
+def test_the_depth_is_known_and_nodes_out_of_order_are_refused():
+    """Kernels size their scratch space by the depth, and check no bounds."""
+    ex = explainer("forest")
+    depth = max(tree.get_depth() for tree in ex.model.estimators_)
+    assert read_trees(ex, ex.schema).ensemble.depth == depth
+    fields = dict.fromkeys(["feature", "threshold", "missing_left", "cover", "value"], np.ones(5))
+    left, right = np.array([[3, -1, -1, 1, -1], [4, -1, -1, 2, -1]])
+    with pytest.raises(ValueError, match="before their parents"):
+        assemble(sizes=[5], left=left, right=right, base=0, **fields)

@@ -69,8 +69,12 @@ def profiles_of(
     n_jobs: int | None,
 ) -> Profiles:
     """Profiles of encoded rows; ``grid`` and ``spacing`` are the arguments to record."""
-    curves, trees = _profiles(run, table.values, grids, n_jobs)
-    route = ROUTE if trees else "general"
+    if trees := _trees(run, table.values, grids):
+        points = trees.profiles(run.schema, table.values, grids, n_workers(n_jobs), own=True)
+        curves, predictions, route = points[:, :-1], points[:, -1], ROUTE
+    else:
+        curves = _by_calling(run, table.values, grids, n_jobs)
+        predictions, route = run.predict_unaltered(table), "general"
     arguments = {"features": [run.schema.names[j] for j in grids], "grid": grid, "spacing": spacing}
     return Profiles(
         subject=run.subject,
@@ -80,33 +84,20 @@ def profiles_of(
         table=table,
         grids=tuple(Table.of_column(run.schema.columns[j], codes) for j, codes in grids.items()),
         curves=curves,
-        predictions=trees.predict(run.schema, table.values)
-        if trees
-        else run.predict_unaltered(table),
+        predictions=predictions,
     )
 
 
-def profile_predictions(
-    run: Evaluator, rows: Array, grids: dict[int, Array], n_jobs: int | None = None
-) -> Array:
-    """Rows × points × outputs, where the points are all the grids, end to end."""
-    return _profiles(run, rows, grids, n_jobs)[0]
-
-
-def _on_grids(row: Array, grids: dict[int, Array]) -> Array:
-    """Copies of a row that between them hold every grid value."""
-    varied = np.tile(row, (max(map(len, grids.values())), 1))
+def _trees(run: Evaluator, rows: Array, grids: dict[int, Array]) -> TreeModel | None:
+    """The model's trees, checked also on copies of a row that hold every grid value."""
+    varied = np.tile(rows[0], (max(map(len, grids.values())), 1))
     for j, codes in grids.items():
         varied[: len(codes), j] = codes
-    return varied
+    return trees_for(run, rows, varied)
 
 
-def _profiles(
-    run: Evaluator, rows: Array, grids: dict[int, Array], n_jobs: int | None
-) -> tuple[Array, TreeModel | None]:
-    """The profiles, and the trees if they came from those."""
-    if trees := trees_for(run, rows, _on_grids(rows[0], grids)):
-        return trees.profiles(run.schema, rows, grids, n_workers(n_jobs)), trees
+def _by_calling(run: Evaluator, rows: Array, grids: dict[int, Array], n_jobs: int | None) -> Array:
+    """Rows × points × outputs, where the points are all the grids, end to end."""
     feature = np.repeat(list(grids), [len(codes) for codes in grids.values()])
     value = np.concatenate(list(grids.values()))
     curves = np.empty((len(rows) * len(value), len(run.ex.outputs)))
@@ -115,7 +106,7 @@ def _profiles(
     answers = run.map(work, parts, n_jobs=n_jobs, model_rows=len(curves))
     for part, answer in zip(parts, answers, strict=True):
         curves[part] = answer
-    return curves.reshape(len(rows), len(value), -1), None
+    return curves.reshape(len(rows), len(value), -1)
 
 
 def _predict_varied(

@@ -67,10 +67,18 @@ class TreeModel:
         return np.concatenate([self.outputs(margins(self.ensemble, X, workers)) for X in features])
 
     def profiles(
-        self, schema: Schema, rows: Array, grids: Mapping[int, Array], workers: int = 1
+        self,
+        schema: Schema,
+        rows: Array,
+        grids: Mapping[int, Array],
+        workers: int = 1,
+        own: bool = False,
     ) -> Array:
-        """Rows × points × outputs, where the points are the columns' grids, end to end."""
-        varied = self.grid_features(schema, grids)
+        """Rows × points × outputs, where the points are the columns' grids, end to end.
+
+        With ``own``, a last point varies nothing, and so is the row's own prediction.
+        """
+        varied = self.grid_features(schema, grids) + [(np.empty(0, int), np.empty((1, 0)))] * own
         parts = self._parts(len(rows), sum(len(points) for _, points in varied))
         features = (self.features(schema, rows[part]) for part in parts)
         curves = [

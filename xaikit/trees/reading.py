@@ -40,15 +40,17 @@ def read_trees(ex: Explainer, schema: Schema, *tables: Array) -> TreeModel:
         raise UnreadableError(found)
     rows = np.concatenate([_telling_rows(schema, table) for table in tables or [ex.data.values]])
     if found is None:
-        _READ[ex] = found = _read(ex, schema, rows)
-        if not found[0].split.steps:  # these rows were among the probes
-            return found[0]
-    model, size = found
+        model, size, ours = _read(ex, schema, rows)
+        _READ[ex] = model, size
+        if not model.split.steps:  # these rows were among the probes
+            return model
+    else:
+        (model, size), ours = found, None
     try:
         expected = ex.predict_encoded(schema, rows)
     except Exception as error:  # each library raises its own kinds
         raise _refused(ex, error) from error
-    _compare(ex, model, size, model.predict(schema, rows), expected)
+    _compare(ex, model, size, model.predict(schema, rows) if ours is None else ours, expected)
     return model
 
 
@@ -61,7 +63,8 @@ def is_tree_model(ex: Explainer) -> bool:
     return True
 
 
-def _read(ex: Explainer, schema: Schema, rows: Array) -> tuple[TreeModel, float]:
+def _read(ex: Explainer, schema: Schema, rows: Array) -> tuple[TreeModel, float, Array]:
+    """The trees, the size of their margins, and their outputs for the rows."""
     if ex.adapter.source is not None:
         reader_for(unwrap(ex.adapter.source)[1])  # before any work on a Pipeline's steps
     found = split(ex)
@@ -93,7 +96,7 @@ def _read(ex: Explainer, schema: Schema, rows: Array) -> tuple[TreeModel, float]
     margin = margins(model.ensemble, model.coding.features(inner, probes))
     size = max(np.abs(margin).max(), np.abs(model.ensemble.base).max())
     _compare(ex, model, size, model.outputs(margin), ex.pick_outputs(scores))
-    return model, size
+    return model, size, model.outputs(margin[: len(rows)])
 
 
 def _for_outputs(ex: Explainer, model: TreeModel, width: int) -> TreeModel:
