@@ -7,7 +7,7 @@ from sklearn.datasets import load_iris
 from sklearn.linear_model import LinearRegression, LogisticRegression
 
 import xaikit as xk
-from tests.reporting.pages import data, hostile_report, price_model
+from tests.reporting.pages import IMAGE, data, hostile_report, price_model
 from tests.support import marginal_shapley, mixed_data, mixed_model
 from xaikit.reporting.outline import OUTLINE
 
@@ -33,7 +33,7 @@ def test_the_page_shows_the_shapley_values_of_the_definition():
 
 def test_the_results_behind_the_page_can_be_verified():
     X, y = data()
-    ex = xk.Explainer(price_model, X, y)
+    ex = xk.Explainer(price_model, X, y.rename(IMAGE))
     for name in ("importance", "lime", "counterfactual, row 1"):
         assert xk.verify(hostile_report().results[name], ex).passed
 

@@ -75,8 +75,12 @@ def crosscheck(rows: tuple[str, ...], paths: tuple[Path, ...], **given: Any) -> 
 @options.rows(f"1-{_STUDY_ROWS}")
 @options.listed("--methods", metavar="A,B", help="[default: the four estimators, and lime]")
 @options.listed("--budgets", metavar="N,M", help="Model rows for each explained row.")
-@click.option("--seeds", type=click.IntRange(1), default=5, show_default=True, help="Repeats.")
-@click.option("--background", type=click.IntRange(2), help="Sample this many background rows.")
+@click.option(
+    "--seeds", type=click.IntRange(1), metavar="N", default=5, show_default=True, help="Repeats."
+)
+@click.option(
+    "--background", type=click.IntRange(2), metavar="N", help="Sample this many background rows."
+)
 @options.listed("--metrics", metavar="A,B", help="Measures of faithfulness, or 'all'.")
 @click.option(
     "--table",

@@ -51,6 +51,7 @@ TELLING = "the highest, median and lowest prediction"
 @click.option(
     "--max-features",
     type=click.IntRange(1),
+    metavar="N",
     default=20,
     show_default=True,
     help="How many features get curves.",

@@ -66,8 +66,10 @@ def rows(default: str) -> Decorator:
     return click.option("-r", "--rows", metavar="ROWS", multiple=True, help=words)
 
 
-seed = click.option("--seed", type=click.IntRange(0), help="Fixes every random draw.")
-jobs = click.option("-j", "--jobs", type=int, help="Worker processes; -1 for one on each core.")
+seed = click.option("--seed", type=click.IntRange(0), metavar="N", help="Fixes every random draw.")
+jobs = click.option(
+    "-j", "--jobs", type=int, metavar="N", help="Worker processes; -1 for one on each core."
+)
 printed = click.option(
     "--format",
     "form",
@@ -107,7 +109,7 @@ reading = together(
     listed(
         "--text", metavar="A,B", help="Columns that hold labels, though they look like numbers."
     ),
-    listed("--missing", metavar="WORDS", help="What marks a missing value.  [default: NA]"),
+    listed("--missing", metavar="WORDS", help="More marks of a missing value, such as ?,-999."),
     click.option("--new-labels", is_flag=True, help="Accept labels that the model has not seen."),
     spelling,
 )

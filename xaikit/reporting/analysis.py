@@ -17,8 +17,9 @@ from xaikit.core.schema import Table
 from xaikit.reporting.blocks import Block, Chart, Group, Line, Text
 from xaikit.reporting.digits import decimals_for, distinct_texts, fixed
 
-#: Past this many levels, only the commonest are shown. A column of names thus stays off the page.
-MAX_LEVELS, MIN_LEVEL_ROWS = 30, 5
+#: Past this many levels, or one for every two rows, only the commonest are shown. A column of
+#: names thus stays off the page.
+MAX_LEVELS, MIN_LEVEL_ROWS = 50, 5
 #: Rows drawn from the data to stand in for absent features.
 BACKGROUND = 2000
 
@@ -98,12 +99,12 @@ class Analysis:
     @cached_property
     def thinned(self) -> dict[Hashable, list[Any]]:
         """For each shown feature with too many levels: its commonest, and the chosen rows' own."""
-        found = {}
+        found, most = {}, min(MAX_LEVELS, max(MIN_LEVEL_ROWS, len(self.ex.data) // 2))
         for name in self.features:
             j = self.ex.schema.position(name)
             column, data = self.table.schema.columns[j], self.ex.data.values[:, j]
-            if column.categorical and len(automatic_grid(column, data, GRID_SIZE, "")) > MAX_LEVELS:
-                counts = pd.Series(data).value_counts()[:MAX_LEVELS]
+            if column.categorical and len(automatic_grid(column, data, GRID_SIZE, "")) > most:
+                counts = pd.Series(data).value_counts().head(MAX_LEVELS)
                 own = self.table.values[:, j]
                 codes = np.union1d(counts.index[counts >= MIN_LEVEL_ROWS], own[~np.isnan(own)])
                 found[name] = column.values(codes if len(codes) else np.array([np.nan]))

@@ -197,6 +197,14 @@ def test_a_file_of_another_kind(name, model, tmp_path):
         read_files(Source(model, write(tmp_path / name, CLEAN)))
 
 
+@pytest.mark.parametrize("writer", ["to_csv", "to_excel", "to_parquet"])
+def test_a_code_for_missing_values_in_any_format(writer, model, tmp_path):
+    path = tmp_path / f"t.{writer[3:].replace('excel', 'xlsx')}"
+    getattr(TABLE.fillna({"floor area": -999, "town": "?"}), writer)(path)
+    source = Source(model, path, "sold", spelling=Spelling(missing=("?", "-999")))
+    assert_is_the_table(read_files(source))
+
+
 def test_a_file_past_the_limit_is_refused_unread(model, tmp_path):
     with (tmp_path / "t.csv").open("wb") as file:
         file.truncate(250 * 10**6 + 1)

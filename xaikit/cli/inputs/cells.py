@@ -26,9 +26,7 @@ class Cells:
 
     def without(self, missing: set[str]) -> "Cells":
         """The same, with the cells that read as one of these words made missing."""
-        keep = np.array(
-            [not (type(c) is str and c.strip() in missing) for c in self.distinct], bool
-        )
+        keep = np.array([str(cell).strip() not in missing for cell in self.distinct], bool)
         codes = np.append(np.where(keep, np.cumsum(keep) - 1, -1), -1)[self.codes]
         return Cells(self.body, self.name, [self.distinct[k] for k in np.flatnonzero(keep)], codes)
 

@@ -64,7 +64,7 @@ def read_files(source: Source) -> Files:
     roles = [name for name in (source.target, source.weights, source.id_column) if name]
     names = _names_in_model(model, known, source)
     body = read_body(source.data, [*names, *roles], source.spelling)
-    names = _as_in_file(names, body, model) or _names_in_file(body, known, roles, source)
+    names = names or _names_in_file(body, known, roles, source)
     expected = expectations(model, names)
     for name in source.text:
         expected[among(name, names, "feature")] = Expected("text")
@@ -100,18 +100,11 @@ def _names_in_model(model: Any, known: Model, source: Source) -> list[Hashable]:
     return names or list(source.features)
 
 
-def _as_in_file(names: list[Hashable], body: Body, model: Any) -> list[Hashable]:
-    """statsmodels adds its constant back by itself."""
-    if hasattr(model, "params") and "const" not in body.header:
-        return [name for name in names if name != "const"]
-    return names
-
-
 def _names_in_file(body: Body, known: Model, roles: list[str], source: Source) -> list[Hashable]:
     """For a model that keeps no names: the file's columns, unless their order could be wrong."""
     taken = {j for role in roles for j in body.positions([role])}
     names = [n for j, n in enumerate(body.header) if j not in taken and n not in (ROW_NAMES, "")]
-    by_position = known.n_features is not None or (known.source and not known.ignored)
+    by_position = known.n_features is not None or (known.source is not None and not known.ignored)
     numbers = [re.sub(r"^(x|f|v|column_|feature_?)", "", name_key(name)) for name in names]
     if any(set(numbers) == {str(j + k) for j in range(len(names))} for k in (0, 1)):
         return [name for _, name in sorted(zip(map(int, numbers), names, strict=True))]

@@ -36,7 +36,7 @@ class Spelling:
     sep: str | None = None
     decimal: str | None = None
     encoding: str | None = None
-    #: Cells that stand for a missing value, in place of the usual ones.
+    #: More words for a missing value. An empty one turns the usual words off.
     missing: tuple[str, ...] = ()
 
 
@@ -116,25 +116,22 @@ def _text(path: Path, spelling: Spelling) -> Sheet:
 
 
 def _workbook(path: Path, wanted: str | None) -> list[Sheet]:
-    sheets = []
+    merges = path.suffix.lower() != ".ods"  # the reader does not know them in this format
     try:
-        with (
-            path.open("rb") as file,
-            CalamineWorkbook.from_filelike(file, load_merged_cells=True) as book,
-        ):
+        with path.open("rb") as file, CalamineWorkbook.from_filelike(file) as book:
             if wanted is not None and wanted not in book.sheet_names:
                 raise unknown("sheet", wanted, book.sheet_names)
-            for name in book.sheet_names if wanted is None else [wanted]:
-                sheets.append(_sheet(f"{path}, sheet {name!r}", book.get_sheet_by_name(name)))
+            read = partial(book.get_sheet_by_name, load_merged_cells=merges)
+            names = book.sheet_names if wanted is None else [wanted]
+            return [_sheet(f"{path}, sheet {name!r}", read(name), merges) for name in names]
     except CalamineError as error:
         raise ValueError(f"{path} is damaged, locked, or not a workbook ({error}).") from None
-    return sheets
 
 
-def _sheet(name: str, sheet: CalamineSheet) -> Sheet:
+def _sheet(name: str, sheet: CalamineSheet, merges: bool) -> Sheet:
     cells = sheet.to_python(skip_empty_area=False, preserve_errors=True)
     rows = [[c.value if isinstance(c, CellError) else c for c in row] for row in cells]
-    for (top, left), (bottom, right) in sheet.merged_cell_ranges or ():
+    for (top, left), (bottom, right) in sheet.merged_cell_ranges if merges else ():
         if left == right and rows and left < len(rows[0]):  # one value for several rows
             for row in rows[top + 1 : bottom + 1]:
                 row[left] = rows[top][left]

@@ -40,12 +40,12 @@ def read_columns(
     numeric = []
     for (name, wanted), j in zip(expected.items(), body.positions(list(expected)), strict=True):
         column = body.cells.iloc[:, j]
-        if body.typed and _is_ready(column, wanted):
+        if body.typed and not spelling.missing and _is_ready(column, wanted):
             columns[name] = column
             continue
         cells = Cells.of(body, name, column)
         if wanted.kind != "text":
-            present = cells.without({"", *(spelling.missing or MISSING | LIKELY_MISSING)})
+            present = cells.without(_with_named(MISSING | LIKELY_MISSING, spelling))
             if (found := _without_labels(present, wanted, marks)) is not None:
                 columns[name] = found
                 numeric += [(present, found)] if isinstance(found, dict) else []
@@ -83,18 +83,28 @@ def _without_labels(cells: Cells, wanted: Expected, marks: list[str]) -> Any:
 
 
 def _missing_labels(cells: Cells, wanted: Expected, spelling: Spelling) -> set[str]:
-    if spelling.missing:
-        return {"", *spelling.missing}
     if cells.body.typed:
-        return set()
+        return _with_named(set(), spelling)
     known = {cell_text(level).casefold() for level in wanted.levels if isinstance(level, str)}
     both = "na" in known and any(map(pd.isna, wanted.levels))
-    if both and "NA" in cells.distinct and "" not in cells.distinct:
+    if (
+        both
+        and "NA" in cells.distinct
+        and "" not in cells.distinct
+        and not {"", "NA"} & set(spelling.missing)
+    ):
         raise ValueError(
             f"{cells.describe(cells.distinct.index('NA'))}, which the model knows both as a "
             "label and as missing. Pass --missing NA, or --missing '' to keep the label."
         )
-    return {w for w in MISSING | (LIKELY_MISSING if known else set()) if w.casefold() not in known}
+    usual = MISSING | (LIKELY_MISSING if known else set())
+    return _with_named({word for word in usual if word.casefold() not in known}, spelling)
+
+
+def _with_named(usual: set[str], spelling: Spelling) -> set[str]:
+    """The words for a missing value. A code such as -999 is also saved as -999.0."""
+    named = {word + zero for word in spelling.missing if word for zero in ("", ".0", ",0")}
+    return {"", *named} if "" in spelling.missing else usual | named
 
 
 def _as_wanted(column: pd.Series, wanted: Expected) -> pd.Series:
