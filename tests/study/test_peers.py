@@ -9,7 +9,7 @@ from sklearn.ensemble import GradientBoostingClassifier, RandomForestClassifier
 
 import xaikit as xk
 from benchmarks.problems import pipeline
-from tests.support import Counted, marginal_shapley, mixed_data, mixed_model
+from tests.support import Counted, marginal_shapley, marginal_worth, mixed_data, mixed_model
 
 # Gaps, text, instants a second apart and tiny numbers each defeat one of the libraries.
 DATA = mixed_data(8)[["size", "area", "rooms"]].assign(
@@ -76,12 +76,17 @@ def test_a_library_that_ignores_weights_is_not_scored():
     assert errors.quantity.str.contains("from a base of").all()
 
 
-def test_dalex_break_down_is_ours():
+def test_dalex_breaks_down_in_the_order_of_signed_effects():
     X = mixed_data(20)
     needs("dalex")
     ex = xk.Explainer(mixed_model, X)
-    found = xk.run_dalex(ex, X[:2], method="break_down").contributions
-    np.testing.assert_allclose(found, xk.break_down(ex, X[:2]).contributions, atol=1e-12)
+    row = X[:1].assign(area="west", lift=True)  # or those two would tie
+    worth = marginal_worth(mixed_model, row, X)
+    order = sorted(X.columns, key=lambda name: -worth([name]))
+    found = xk.run_dalex(ex, row, method="break_down").contributions[order]
+    np.testing.assert_allclose(
+        found.iloc[0], np.diff([worth(order[:k]) for k in range(7)]), atol=1e-12
+    )
 
 
 def test_lime_on_numbers_is_the_packages_own_answer():

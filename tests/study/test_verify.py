@@ -169,7 +169,8 @@ def test_games_and_other_owners(saved):
     def spam(word):
         return xk.text_game(lambda texts: [word in text for text in texts], "get free money")
 
-    assert xk.verify(path := saved(spam("free").lime(budget=50)), spam("free")).passed
+    path = saved(spam("free").lime(budget=50))
+    assert xk.verify(path, spam("free")).passed
     assert xk.verify(path, spam("cash")).changed == ("model predictions",)
     study = xk.compare(EX, ROWS, methods=["strumbelj", "exact"], budgets=100, background=4)
     assert all(xk.verify(saved(r), study).passed for r in (study.paired(), study.disagreement(k=2)))

@@ -7,7 +7,6 @@ from functools import partial
 from types import CodeType, FunctionType
 from typing import Any
 
-import joblib
 import numpy as np
 import pandas as pd
 import xxhash
@@ -28,7 +27,9 @@ def _parts(value: Any, seen: set[int]) -> Iterator[Any]:
     if isinstance(value, _PLAIN):
         yield value
     elif isinstance(value, _DATA):
-        yield joblib.hash(value)
+        # By value, since a pickle of equal tables depends on their history.
+        frame = pd.DataFrame(value.ravel() if isinstance(value, np.ndarray) else value)
+        yield xxhash.xxh3_64_hexdigest(frame.to_csv().encode())
     elif isinstance(value, tuple):
         yield [list(_parts(item, seen)) for item in value]
     elif not callable(value) or id(value) in seen:

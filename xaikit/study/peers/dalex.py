@@ -26,19 +26,19 @@ def run_dalex(
 ) -> Attribution:
     """Attributions from the dalex package, for any explainer.
 
-    ``method`` is ``"shap"``, the mean of break-downs in random orders, or ``"break_down"``.
+    ``method`` is ``"shap"``, the mean of break-downs in random orders, or ``"break_down"``,
+    which dalex orders by the features' signed effects, where xaikit and DALEX go by their size.
     Without a ``budget`` there are 25 orders, as in dalex. The standard errors come from the
     orders' spread. The rest is as in :func:`run_shap`.
     """
     check_option("method", method, ("shap", "break_down"))
     job = MaskingJob(ex, rows, "dalex", random_state)
     per_order = job.n_features * job.predictions.shape[1]  # dalex takes one output at a time
-    job.choose_background(
-        background, budget if method == "shap" else None, FEWEST_ORDERS * per_order
-    )
-    orders = ORDERS
-    if budget is not None:
-        orders = check_count("budget", budget) // (per_order * len(job.background))
+    spare = None
+    if budget is not None and method == "shap":  # its explainer first tries the model on a row
+        spare = max(check_count("budget", budget) - job.predictions.shape[1], 1)
+    job.choose_background(background, spare, FEWEST_ORDERS * per_order)
+    orders = ORDERS if spare is None else spare // (per_order * len(job.background))
     options = {"B": max(orders, FEWEST_ORDERS)} if method == "shap" else {}
 
     paths = np.array([_paths(job, i, method, options) for i in range(len(job.table))])

@@ -89,10 +89,12 @@ class _Coding:
         self.labelled = [
             j for j, c in enumerate(self._columns) if self._gaps[j] or not isinstance(c, Real)
         ]
+        # lime adds 1e-11 to every spread. A power of two brings numbers near 1, and rounds none.
+        self._units = np.ldexp(0.5, np.frexp(np.abs(np.nan_to_num(self._values)).max(axis=0))[1])
         self.data = self.encode(self._values)
 
     def encode(self, values: Array) -> Array:
-        coded = values.copy()
+        coded = values / self._units
         for j in self.labelled:
             codes = values[:, j]
             labels = np.searchsorted(self._edges[j], codes) if j in self._edges else codes
@@ -104,7 +106,7 @@ class _Coding:
         values = np.empty(samples.shape)
         for j, column in enumerate(self._columns):
             if j not in self.labelled:
-                values[:, j] = column.snap(samples[:, j])
+                values[:, j] = column.snap(samples[:, j] * self._units[j])
                 continue
             order = np.argsort(self.data[:, j], kind="stable")
             first, last = (
