@@ -1,4 +1,4 @@
-"""Small networks in double precision. Importing this skips a test file if PyTorch is absent."""
+"""Small networks in double precision."""
 
 import pytest
 

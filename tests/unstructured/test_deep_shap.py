@@ -6,6 +6,8 @@ from numpy.testing import assert_allclose
 
 import xaikit as xk
 from tests.support import shapley_by_definition
+
+pytest.importorskip("torch")
 from tests.unstructured.nets import F, Function, around, mlp, nn, normal, residual, seeded, torch
 
 X, B = 2 * normal(3, 5), normal(7, 5, seed=1)

@@ -8,6 +8,8 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 import xaikit as xk
+
+pytest.importorskip("torch")
 from tests.unstructured.nets import F, Function, around, mlp, nn, normal, residual, seeded, torch
 
 X, B = 2 * normal(3, 5), normal(7, 5, seed=1)

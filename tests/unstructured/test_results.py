@@ -35,6 +35,7 @@ def of_image(solve, seed, **options):
 
 
 def of_network(solve, seed, **options):
+    pytest.importorskip("torch")
     from tests.unstructured.nets import normal, residual
 
     options |= {"random_state": seed, "budget": 8} if solve == "gradient_shap" else {}
@@ -59,6 +60,7 @@ def test_saving_and_pickling_keep_everything(make, solve, tmp_path):
 
 
 def test_a_saved_attribution_can_be_verified(tmp_path):
+    pytest.importorskip("torch")
     from tests.unstructured.nets import mlp, normal
 
     module, background = mlp(), normal(4, 5, seed=1)

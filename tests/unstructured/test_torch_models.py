@@ -10,6 +10,8 @@ from numpy.testing import assert_allclose
 
 import xaikit as xk
 from tests.support import marginal_shapley, shapley_by_definition
+
+pytest.importorskip("torch")
 from tests.unstructured.nets import mlp, nn, normal, seeded, torch
 
 TABLE = pd.DataFrame(normal(12, 5).numpy(), columns=list("abcde")).assign(e=np.arange(12) % 3)
