@@ -127,7 +127,10 @@ def _dependence(p: Problem, n_rows: int, size: int) -> Iterator[Line]:
         "dalex": peers.dalex_dependence,
         "effector": peers.effector_dependence,
     }
-    # On the forest and on CatBoost, Woodelf is several times slower than the other peers.
+    # Left out where they are several times slower than dalex: effector on forests, and Woodelf
+    # on those and on CatBoost.
+    if "forest" in p.name:
+        del theirs["effector"]
     if isinstance(p.model, XGBRegressor | LGBMRegressor):
         shallow = isinstance(p.model, XGBRegressor)
         theirs["Woodelf, without ICE"] = partial(peers.woodelf_dependence, high_depth=shallow)
@@ -241,8 +244,8 @@ def _memory(n_rows: int) -> Iterator[Line]:
         "ALE": partial(xk.accumulated_effects, max_rows=None),
         "Permutation importance": partial(xk.permutation_importance, repeats=1, max_rows=None),
     }
-    for route, explained in [("trees", model), ("black box", lambda d: d.x0 * d.x1 + d.x2)]:
+    for kind, explained in [("LightGBM", model), ("a function", lambda d: d.x0 * d.x1 + d.x2)]:
         ex = xk.Explainer(explained, X, y, progress=False)
         for name, job in jobs.items():
             peak = peak_megabytes(partial(job, ex))
-            yield Line(f"{name}, memory, {route}, all {n_rows:,} rows", peak, 512, "limit", 1, "MB")
+            yield Line(f"{name}, memory, {kind}, all {n_rows:,} rows", peak, 512, "limit", 1, "MB")

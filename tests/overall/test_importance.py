@@ -158,3 +158,12 @@ def test_bad_requests_name_their_cause(options, message):
 def test_a_method_that_needs_y_says_so(method):
     with pytest.raises(ValueError, match=f"{method.__name__} needs the observed targets"):
         method(xk.Explainer(lambda d: d.u, uniform(5)))
+
+
+def test_the_series_keeps_the_features_order():
+    X = pd.DataFrame({"u": [-1.0, 1.0], "w": [-1.0, 1.0]})
+    ex = xk.Explainer(lambda d: d.u + 3 * d.w, X, 4 * X.u, task="regression")
+    found = xk.permutation_importance(ex, loss=["mae", "mse"], method="typical")
+    assert list(found.importance("mse").items()) == [("u", 1), ("w", 9)]
+    with pytest.raises(ValueError, match="one loss"):
+        found.importance()

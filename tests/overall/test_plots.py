@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
+from scipy.stats import binomtest
 
 import xaikit as xk
 from tests.overall.problems import explainer, uniform
@@ -106,3 +107,16 @@ def test_the_strongest_features_are_those_that_vary_where_the_data_lies():
     ex = xk.Explainer(lambda d: 100 + 3.0 * (d.u > 20) + 2 * d.v + d.w, X)
     figure = xk.partial_dependence(ex).plot(max_features=2)
     assert [ax.get_title() for ax in figure.axes] == ["v", "w"]
+
+
+def test_a_share_of_few_rows_gets_wilsons_interval():
+    X = pd.DataFrame({"kind": ["a"] * 10 + ["b"] * 5})
+    ex = xk.Explainer(lambda d: np.full(len(d), 0.2), X, [1] + [0] * 14)
+    stems = xk.observed_effects(ex).plot().axes[0].collections[1].get_segments()
+    expected = [binomtest(k, n).proportion_ci(method="wilson") for k, n in [(1, 10), (0, 5)]]
+    assert_allclose([stem[:, 0] for stem in stems], expected, atol=1e-12)
+
+
+def test_ice_curves_and_their_mean_are_named():
+    figure = xk.partial_dependence(line(1), features="u").plot(individual=3)
+    assert legend_of(figure) == ["one row (ICE)", "mean", "rows of the data"]

@@ -11,11 +11,20 @@ import pandas as pd
 from scipy import special
 
 from xaikit.core.checks import Array, check_option
-from xaikit.core.result import Result, typed_values
+from xaikit.core.result import Result, label_index, typed_values
 from xaikit.plots.intervals import plot_intervals, shared_title
 from xaikit.plots.style import distinct_names
 
 COMPARISONS = ("difference", "ratio")
+LOSS_NAMES = {
+    "rmse": "RMSE",
+    "mse": "MSE",
+    "mae": "MAE",
+    "brier": "Brier score",
+    "log_loss": "log loss",
+    "error_rate": "error rate",
+    "one_minus_auc": "1 − AUC",
+}
 TITLES = {
     "permutation": "Permutation importance",
     "typical": "Importance by median or mode",
@@ -74,6 +83,19 @@ class Importance(Result):
         measure = np.arange(len(self.measures)).repeat(len(self.features))
         return self._lines(feature, measure, {k: v[feature, measure] for k, v in numbers.items()})
 
+    def importance(self, loss: str | None = None) -> pd.Series:
+        """The importances for one loss, in the features' own order."""
+        if loss is not None:
+            check_option("loss", loss, [name for name, _ in self.measures])
+        at = [m for m, (name, _) in enumerate(self.measures) if loss in (None, name)]
+        if len(at) > 1:
+            raise ValueError(
+                "importance() needs one loss and one output. Name the loss with loss=, choose "
+                "the output with .select(), or use .to_frame() for all."
+            )
+        found = compared(self.altered.mean(axis=1), self.full.mean(axis=0), self.compare)
+        return pd.Series(found[:, at[0]], label_index(self.features, "feature"), name="importance")
+
     def repeats(self) -> pd.DataFrame:
         """One line for each feature, loss and repeat, for summaries of your own."""
         feature, repeat, measure = np.indices(self.altered.shape).reshape(3, -1)
@@ -108,10 +130,8 @@ class Importance(Result):
                 lambda output: "all classes" if output is None else str(output)
             )
             table = table.assign(series=table.series + ", " + outputs if others else outputs)
-        change = "ratio of" if self.compare == "ratio" else "worsening of"
-        table = table.assign(
-            label=table.feature, size=table.importance, panel=f"{change} " + table.loss
-        )
+        panels = [_axis(name, self.compare) for name in table.loss]
+        table = table.assign(label=table.feature, size=table.importance, panel=panels)
         titles = ", ".join(dict.fromkeys(TITLES[r.kind] for r in results))
         facts = [(r.subject.describe(), r.note) for r in results]
         title = shared_title(titles, [r.subject.model for r in results], facts)
@@ -144,6 +164,12 @@ class Importance(Result):
     def _heading(self) -> list[str]:
         heading = f"{TITLES[self.kind]} for {self.subject.model}: {self.subject.describe()}"
         return [heading, f"The {self.compare} of losses" + f"; {self.note}" * bool(self.note)]
+
+
+def _axis(loss: str, compare: str) -> str:
+    if compare == "ratio":
+        return f"ratio of {LOSS_NAMES.get(loss, loss)}"
+    return f"rise in {LOSS_NAMES[loss]}" if loss in LOSS_NAMES else f"worsening of {loss}"
 
 
 def compared(altered: Array, full: Array, compare: str) -> Array:

@@ -31,6 +31,7 @@ from xaikit.overall.terms import (
     recorded_terms,
     resolve_terms,
 )
+from xaikit.overall.thresholds import wilson
 from xaikit.plots.effects import EffectPanel, Trace
 from xaikit.plots.style import number
 
@@ -72,7 +73,13 @@ class ObservedEffects(Effects):
     def _traces(self, x: list[Any], at: Any, series: str, curves: Any) -> Iterator[Trace]:
         series = series or "predicted"
         yield Trace(x, self.effect[at], 0 * self.effect[at], series)
-        yield Trace(x, self.observed[at], self.observed_stderr[at], series, observed=True)
+        share, stderr, interval = self.observed[at], self.observed_stderr[at], None
+        if self.subject.task == "classification":
+            # The number of equally weighted rows that would give this error.
+            varies = stderr > 1e-12
+            n = 1 + share * (1 - share) / np.where(varies, stderr, 1) ** 2
+            interval = wilson(share, np.where(varies, n, self.counts[at[:2]].clip(1)))
+        yield Trace(x, share, stderr, series, observed=True, interval=interval)
 
     def _heights(self) -> tuple[Array, str, bool]:
         return self.observed - self.effect, f"observed − {self.subject.describe()}", True

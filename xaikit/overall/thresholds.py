@@ -78,12 +78,16 @@ def calibration_table(y: Array, p: Array, w: Array | None, bins: int) -> pd.Data
     w = np.ones(len(y)) if w is None else w
     total = np.bincount(at, w)
     share, n = np.bincount(at, w * y) / total, total**2 / np.bincount(at, w**2)
+    lower, upper = wilson(share, n)
+    columns = {"predicted": np.bincount(at, w * p) / total, "observed": share}
+    return pd.DataFrame(columns | {"lower": lower, "upper": upper, "count": np.bincount(at)})
+
+
+def wilson(share: Array, n: Array) -> tuple[Array, Array]:
+    """The 95% interval of a share of ``n`` rows, which stays within 0 and 1."""
     middle = (share + Z95**2 / (2 * n)) / (1 + Z95**2 / n)
     reach = Z95 * np.sqrt(share * (1 - share) / n + (Z95 / (2 * n)) ** 2) / (1 + Z95**2 / n)
-    columns = {"predicted": np.bincount(at, w * p) / total, "observed": share}
-    return pd.DataFrame(
-        columns | {"lower": middle - reach, "upper": middle + reach, "count": np.bincount(at)}
-    )
+    return middle - reach, middle + reach
 
 
 def _range(name: str, value: Any) -> tuple[float, float]:

@@ -24,6 +24,8 @@ class Trace:
     individual: Any = ()
     #: Whether these are the observations that the series predicts.
     observed: bool = False
+    #: The ends of the 95% intervals, where they do not follow from ``stderr``.
+    interval: tuple[Any, Any] | None = None
 
 
 @dataclass(frozen=True)
@@ -83,6 +85,11 @@ def plot_effects(
                 name, colour = ("observed", style.INK) if shared else (f"{name}, observed", colour)
             offset = (i - (len(traces) - 1) / 2) * min(0.18, 0.6 / len(traces))
             line = _draw_trace(canvas, trace, colour, offset)
+            if len(trace.individual):
+                name, faint = name or "mean", style.GREY if name else colour
+                entries.setdefault(
+                    "one row (ICE)", own.plot([], [], color=faint, lw=0.7, alpha=0.5)[0]
+                )
             if name and (name not in entries or not canvas.sideways):
                 entries[name] = line
         drawn.append((canvas, panel))
@@ -107,7 +114,8 @@ def _observed_once(traces: Sequence[Trace]) -> tuple[Sequence[Trace], bool]:
 def _draw_trace(canvas: Canvas, trace: Trace, colour: str, offset: float) -> Any:
     for curve in trace.individual:
         canvas.line(trace.x, curve, color=colour, alpha=0.16, lw=0.7, ms=2)
-    low, high = (trace.y + sign * style.Z95 * np.nan_to_num(trace.stderr) for sign in (-1, 1))
+    reach = style.Z95 * np.nan_to_num(trace.stderr)
+    low, high = trace.interval or (trace.y - reach, trace.y + reach)
     if canvas.sideways or trace.observed:
         canvas.stems(trace.x, low, high, np.full(len(low), offset), color=colour, lw=1.2)
         fill = "white" if trace.observed else colour

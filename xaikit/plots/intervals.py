@@ -40,7 +40,8 @@ def plot_intervals(
     shown = ranked.reach.max().sort_values(ascending=False, kind="stable").index[:limit]
     labels = ranked["size"].mean()[shown].sort_values(ascending=False, kind="stable").index
     if len(labels) < table.label.nunique():
-        title += f" (the {len(labels)} largest of {table.label.nunique():,})"
+        note = f"(the {len(labels)} largest of {table.label.nunique():,})"
+        title += ("\n" if len(title.splitlines()[-1] + note) >= 70 else " ") + note
     height = 1.8 + len(labels) * max(0.3, 0.18 * len(series))
     axes = style.new_panels(ax, len(panels), 8 if len(panels) == 1 else 5, height)
     entries, width = {}, 0.72 / len(series)
