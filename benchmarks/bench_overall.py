@@ -127,7 +127,7 @@ def _dependence(p: Problem, n_rows: int, size: int) -> Iterator[Line]:
         "dalex": peers.dalex_dependence,
         "effector": peers.effector_dependence,
     }
-    # Left out where they are several times slower than dalex: effector on forests, and Woodelf
+    # Left out where another peer proved faster: effector on forests, and Woodelf
     # on those and on CatBoost.
     if "forest" in p.name:
         del theirs["effector"]
