@@ -24,7 +24,7 @@ _PATTERNS = {
     for mark, groups in _GROUPING.items()
 }
 _TO_PLAIN = {mark: str.maketrans(mark, ".", groups) for mark, groups in _GROUPING.items()}
-_PLAIN = re.compile(r"[0-9eE.+-]*")
+_PLAIN = {mark: re.compile(rf"[0-9eE{mark}+-]*") for mark in MARKS}
 
 
 def as_number(cell: Any, mark: str) -> float | None:
@@ -45,9 +45,9 @@ def readings(cells: Cells, marks: Sequence[str]) -> dict[str, Array]:
 
 
 def _read_all(distinct: list[Any], mark: str) -> Array | None:
-    if mark == "." and set(map(type, distinct)) == {str} and _PLAIN.fullmatch("".join(distinct)):
+    if set(map(type, distinct)) == {str} and _PLAIN[mark].fullmatch("".join(distinct)):
         with contextlib.suppress(ValueError):  # such as a date, which the loop below finds at once
-            return np.array(distinct, dtype=float)
+            return np.array([float(cell.replace(mark, ".")) for cell in distinct])
     values = []
     for cell in distinct:
         if (value := as_number(cell, mark)) is None:
