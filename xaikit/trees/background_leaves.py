@@ -69,7 +69,8 @@ def add_values(
         shapley_weights(MAX_SLOTS),
         pairs,
         np.zeros((2 * depth + 2, both.shape[1]), np.uint32),
-        *np.empty((2, depth), np.int64),
+        np.empty(depth, np.int64),
+        np.empty(depth, np.int64),
         tables.space(k, n_rows, pairs),
         matching.space(k, n_rows, len(weights)),
         out[margin],
@@ -96,7 +97,7 @@ def _walk(
 ) -> None:
     """``patterns`` is by edge, ``players`` by slot, and ``slots`` by depth."""
     for tree in range(len(trees)):
-        depth, stale = -1, np.int64(-1)
+        depth = stale = np.int64(-1)
         for s in range(trees[tree].start, trees[tree].stop):
             step = steps[s]
             last, depth = depth, np.int64(step.edge >> 1)
@@ -115,7 +116,7 @@ def _walk(
                     add_leaf(
                         v, children[side], weights, path, stale, shares, pairs, for_matching, out
                     )
-                    stale = -1 << len(path)
+                    stale = np.int64(-1 << len(path))
 
 
 @inner_kernel

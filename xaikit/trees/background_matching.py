@@ -67,7 +67,7 @@ def add_leaf(
     patterns: Array,
     weights: Array,
     players: Array,
-    stale: int,
+    stale: Any,
     shares: Array,
     pairs: bool,
     s: Space,
@@ -161,7 +161,7 @@ def _list_players(pattern: Any, players: Array, into: Array) -> int:
 
 @inner_kernel
 def _credit_pairs(
-    v: float, taken: Array, a: int, c: int, shares: Array, out: Array, r: int
+    v: float, taken: Array, a: int, c: int, shares: Array, out: Array, r: Any
 ) -> None:
     for i in range(a):
         out[cell(taken[1, i], taken[1, i], True), r] += v * shares[a + 1, c + 2]

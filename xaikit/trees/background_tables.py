@@ -138,7 +138,7 @@ def _spread(sums: Array, subsets: Array, worth: float, by_size: Array, count_bit
 
 @inner_kernel
 def _add_leaf(
-    sums: Array, k: int, slot: int, side: int, turn: int, n_lines: int, pairs: bool, table: Array
+    sums: Array, k: int, slot: Any, side: int, turn: Any, n_lines: int, pairs: bool, table: Array
 ) -> None:
     for j in range(k):
         for i in range(0 if pairs else j, j + 1):

@@ -223,7 +223,7 @@ def _clear(s: _Space) -> None:
 
 @inlined_kernel
 def _add_leaf(
-    values: Array, members: Array, weights: Array, c: int, shares: Array, pairs: bool, s: _Space
+    values: Array, members: Array, weights: Array, c: Any, shares: Array, pairs: bool, s: _Space
 ) -> None:
     gain, loss, two = shares[c + 2, 1:], shares[c + 1, 2:], shares[c, 2:]
     for m in range(len(values)):
@@ -246,7 +246,7 @@ def _add_leaf(
 
 @inlined_kernel
 def _credit_lent(
-    sign: float, j: int, parting: Array, c: int, pairs: bool, s: _Space, sums: Array, r: int
+    sign: float, j: Any, parting: Array, c: Any, pairs: bool, s: _Space, sums: Array, r: int
 ) -> None:
     """Called with −1 before the parting rows go their way, and with 1 after."""
     for m in range(len(sums)):
@@ -262,7 +262,7 @@ def _credit_lent(
 
 @inlined_kernel
 def _credit_taken(
-    sign: float, j: int, parting: Array, c: int, pairs: bool, s: _Space, sums: Array, r: int
+    sign: float, j: Any, parting: Array, c: Any, pairs: bool, s: _Space, sums: Array, r: int
 ) -> None:
     """Called with −1 before the parting rows go the row's way, and with 1 after."""
     is_taken, before = s.is_taken[j], sign < 0

@@ -14,7 +14,7 @@ from xaikit.core.model import UnreadableError
 
 #: A value goes left if it is at most the threshold. Where ``n_words`` is not zero, the value is a
 #: category's code, and goes left if that bit is set. A leaf is its own left and right child.
-NODE = np.dtype(
+NODE = np.dtype(  # type: ignore[call-overload]
     {
         "threshold": ("f8", 0),
         "feature": ("u4", 8),
@@ -92,9 +92,11 @@ def assemble(
         nodes,
         depths,
         trees,
-        *(np.require(field, np.int32, "CW") for field in (feature, left, right)),
-        np.require(threshold, float, "CW"),
-        np.require(missing_left, bool, "CW"),
+        _plain(feature, np.int32),
+        _plain(left, np.int32),
+        _plain(right, np.int32),
+        _plain(threshold, float),
+        _plain(missing_left, bool),
     )
     if not ordered:
         raise UnreadableError("This model stores some nodes before their parents.")
@@ -105,12 +107,18 @@ def assemble(
     return Ensemble(
         nodes,
         np.concatenate([*sets.values(), np.zeros(1, np.uint32)]),
-        np.require(cover, float, "CW"),
-        np.require(value[:, None] if value.ndim == 1 else value, float, "CW"),
+        _plain(cover, float),
+        _plain(value[:, None] if value.ndim == 1 else value, float),
         trees,
         np.array(base, float).ravel(),
         int(depths.max(initial=0)),
     )
+
+
+def _plain(field: Any, dtype: Any) -> Array:
+    """Contiguous and writable, since a kernel is compiled anew for each other kind of array."""
+    plain: Array = np.require(field, dtype, ["C", "W"])
+    return plain
 
 
 def as_words(codes: Any) -> Array:

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 
@@ -31,12 +30,6 @@ class TreeModel:
     ensemble: Ensemble
     #: From margins to the explained outputs. None where they are the same: a sum of trees.
     link: Link | None
-
-    @cached_property
-    def used(self) -> Array:
-        """For each feature, whether any tree splits on it."""
-        features = self.ensemble.nodes["feature"][self.ensemble.splits]
-        return np.bincount(features, minlength=len(self.split.owner)) > 0
 
     def features(self, schema: Schema, values: Array) -> Array:
         """The user's encoded rows as a new matrix of the features that the nodes test."""

@@ -59,7 +59,8 @@ def make_plan(e: Ensemble, player: Array, margin: int) -> Plan:
     own = (e.trees[:, 2] <= margin) & (margin < e.trees[:, 2] + e.value.shape[1])
     steps, trees = np.empty(sizes[own].sum() // 2, STEP), np.zeros(len(e.trees), _SUMMARY)
     largest = int(sizes.max(initial=0)) + 2
-    scratch = (np.empty(largest), *np.empty((2, largest, 3), np.int64), np.empty((largest, 2)))
+    stack, path = np.empty((2, largest, 3), np.int64)
+    scratch = (np.empty(largest), stack, path, np.empty((largest, 2)))
     latest = np.zeros(player.max() + 1, np.int64)
     n = _plan(e.nodes, e.cover, e.value, e.trees, player, margin, latest, *scratch, steps, trees)
     return Plan(steps[:n], trees)

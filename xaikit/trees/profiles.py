@@ -59,9 +59,9 @@ def _sweep(
 
     def work(rows: slice) -> None:
         marks = np.zeros((rows.stop - rows.start, len(e.base), (sizes + 1).sum()))
-        scratch = np.empty((2, largest, 4), np.uint64)
+        lefts, stack = np.empty((2, largest, 4), np.uint64)
         tables = (grid_of, points, sizes, offsets, everyone, everyone.copy())
-        _mark_runs(e.nodes, e.words, e.value, e.trees, X[rows], *tables, *scratch, marks)
+        _mark_runs(e.nodes, e.words, e.value, e.trees, X[rows], *tables, lefts, stack, marks)
         marks[:, :, offsets] += own[rows, :, None]
         for start, offset, size in zip(starts, offsets, sizes, strict=True):
             curves = out[rows, start : start + size].swapaxes(1, 2)
@@ -92,8 +92,8 @@ def _mark_runs(
     """Add to ``marks`` each change, from one point to the next, of a profile less the row's own."""
     for tree in range(len(trees)):
         root, margin = np.uint64(trees[tree, 0]), trees[tree, 2]
-        for i in range(trees[tree, 1] - trees[tree, 0]):
-            lefts[i, 2] = 0  # the points that go left are found when first needed
+        for k in range(trees[tree, 1] - trees[tree, 0]):
+            lefts[k, 2] = 0  # the points that go left are found when first needed
         for r in range(len(X)):
             # The row's own path, and the sets that leave it.
             at, top = root, 0

@@ -154,8 +154,8 @@ def _at_thresholds(parts: Parts, schema: Schema, rows: Array) -> Array:
     probes = rows[np.arange(4 * N_PROBED) % len(rows)].reshape(N_PROBED, 4, -1)
     threshold = np.clip(chosen["threshold"], -1e38, 1e38)
     single = threshold.astype(np.float32)
-    near = [threshold, np.nextafter(threshold, np.inf)]
-    near = np.column_stack([*near, np.nextafter(single, np.inf), np.nextafter(single, -np.inf)])
+    double = [threshold, np.nextafter(threshold, np.inf)]
+    near = np.column_stack([*double, np.nextafter(single, np.inf), np.nextafter(single, -np.inf)])
     numeric = (chosen["left"] != chosen["right"]) & (chosen["n_words"] == 0)
     numeric &= np.abs(threshold) < 1e38
     for k, j in zip(np.flatnonzero(numeric), chosen["feature"][numeric].tolist(), strict=True):
@@ -169,8 +169,8 @@ def _at_thresholds(parts: Parts, schema: Schema, rows: Array) -> Array:
 def _compare(ex: Explainer, model: TreeModel, size: float, ours: Array, theirs: Array) -> None:
     """Allow for the model's rounding of each partial sum, and for what a link makes of that."""
     slope = 1.0 if model.link is None else np.maximum(1, np.abs(theirs))
-    size = np.maximum(size * slope, np.abs(theirs) if model.link is None else slope)
-    tolerance = max(ex.precision, 1e-14) * (16 + len(model.ensemble.trees) / 2) * size
+    scale = np.maximum(size * slope, np.abs(theirs) if model.link is None else slope)
+    tolerance = max(ex.precision, 1e-14) * (16 + len(model.ensemble.trees) / 2) * scale
     gap = np.abs(ours - theirs)
     if not (gap <= tolerance).all():
         raise UnreadableError(

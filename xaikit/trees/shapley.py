@@ -9,7 +9,7 @@ import numpy as np
 from xaikit.core.checks import Array
 from xaikit.core.evaluator import batches
 from xaikit.trees import background_leaves, background_walk, path_dependent
-from xaikit.trees.cells import write_by_player, n_cells
+from xaikit.trees.cells import n_cells, write_by_player
 from xaikit.trees.ensemble import Ensemble
 from xaikit.trees.pieces import PIECE_COST, THREAD_COST, by_cost, piece_cost, run_tasks
 from xaikit.trees.plan import Plan, make_plan
@@ -59,7 +59,8 @@ class TreeGames:
             for plan, cost, some, into in zip(plans, costs, groups, sums, strict=True):
                 for trees in some:
                     path_dependent.add_values(self.ensemble, plan, trees, block, self.pairs, into)
-                    yield report(cost[trees].sum() * block.shape[1] / total)
+                    report(cost[trees].sum() * block.shape[1] / total)
+                    yield
             write_by_player(sums, out[rows])
 
         run_tasks([task(rows) for rows in batches(len(X), size)], workers)
@@ -85,7 +86,8 @@ class TreeGames:
         def task(share: list[Job], into: Array) -> Iterator[None]:
             for add, cost in share:
                 add(into)
-                yield report(cost / total)
+                report(cost / total)
+                yield
 
         run_tasks(list(map(task, shares, sums)), self.workers)
         for more in sums[1:]:

@@ -43,7 +43,7 @@ def read(model: Any, schema: Schema, margin: bool) -> Parts:
 
     def field(name: str, dtype: Any = np.int64) -> Array:
         numbers = " ".join(lines.get(name, ())).strip()
-        return np.fromstring(numbers, dtype, sep=" ")  # type: ignore[call-overload,no-any-return]
+        return np.fromstring(numbers, dtype, sep=" ")
 
     # Each tree's splits come first, and its leaves follow.
     n_splits = field("num_leaves") - 1
@@ -107,7 +107,7 @@ def read(model: Any, schema: Schema, margin: bool) -> Parts:
 
 
 def _whole(numbers: str) -> Array:
-    return np.fromstring(numbers, np.uint32, sep=" ")  # type: ignore[call-overload,no-any-return]
+    return np.fromstring(numbers, np.uint32, sep=" ")
 
 
 def _truncated(codes: list[Any]) -> Array:

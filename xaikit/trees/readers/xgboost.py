@@ -53,11 +53,11 @@ def read(model: Any, schema: Schema, margin: bool) -> Parts:
     chunks, dtypes = forest["trees"]
 
     def field(name: str) -> Array:
-        array = np.frombuffer(b"".join(chunks[name][:n_trees]), dtypes[name])
+        array: Array = np.frombuffer(b"".join(chunks[name][:n_trees]), dtypes[name])
         return array.astype(array.dtype.newbyteorder("="))
 
     def lengths(name: str) -> Array:
-        return np.array(list(map(len, chunks[name][:n_trees]))) // dtypes[name].itemsize
+        return np.array([len(chunk) // dtypes[name].itemsize for chunk in chunks[name][:n_trees]])
 
     sizes, left, right = lengths("left_children"), field("left_children"), field("right_children")
     condition, missing_left = field("split_conditions"), field("default_left") == 1
