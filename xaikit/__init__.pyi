@@ -64,7 +64,6 @@ from .reporting.report import report as report
 from .study.compare import compare as compare
 from .study.disagreement import Disagreement as Disagreement
 from .study.disagreement import disagreement as disagreement
-from .study.faithfulness import Faithfulness as Faithfulness
 from .study.faithfulness import deletion as deletion
 from .study.faithfulness import infidelity as infidelity
 from .study.faithfulness import insertion as insertion
@@ -80,6 +79,7 @@ from .study.peers.shapiq import run_shapiq as run_shapiq
 from .study.problems import Problem as Problem
 from .study.problems import simulate as simulate
 from .study.result import Study as Study
+from .study.scores import Faithfulness as Faithfulness
 from .study.verification import Verification as Verification
 from .study.verify import verify as verify
 from .unstructured.image import ImageGame as ImageGame

@@ -17,7 +17,7 @@ SAVED_TYPES = {
     "Document": "xaikit.unstructured.document",
     "Draws": "xaikit.games.draws",
     "Effects": "xaikit.overall.effects",
-    "Faithfulness": "xaikit.study.faithfulness",
+    "Faithfulness": "xaikit.study.scores",
     "FeatureStatistics": "xaikit.local.surrogates.statistics",
     "GameValues": "xaikit.games.values",
     "Importance": "xaikit.overall.importance",
