@@ -54,3 +54,8 @@ def test_rows_and_models_share_panels():
     drawn = [line.get_ydata() for line in panel.lines if len(line.get_ydata()) == 9]
     expected = np.vstack([first.curves[..., 0], second.curves[..., 0]])
     np.testing.assert_allclose(drawn, expected)
+
+
+def test_named_features_keep_their_order_in_the_plot():
+    panels = xk.ceteris_paribus(EX, X[:1], features=["lift", "size", "area"]).plot().axes
+    assert [panel.get_title() for panel in panels] == ["lift", "size", "area"]

@@ -138,7 +138,7 @@ def _convergence(result: Any, options: Options) -> Any:
     return plot_convergence(
         result.convergence(label).rename(columns={"feature": "label"}),
         marks=other.contributions.iloc[other.table.position(label)] if other else None,
-        marks_name=other.provenance.method if other else "",
+        marks_name=other.provenance.method if other and other.phi_stderr.any() else "exact",
         limit=options.limit,
         **labels(result, options, label),
     )

@@ -94,6 +94,8 @@ class Profiles(Result):
         results = [self, *others]
         strength = self._oscillations().mean(axis=(0, 2))
         shown = choose_features(self.features, strength, features, max_features)
+        if features is None and len(shown) == len(self.features) < len(self.table.schema.names):
+            shown = list(self.features)  # they were named, so keep their order
         models = distinct_names([(r.subject.model,) for r in results])
         title = f"{self.title}: {', '.join(dict.fromkeys(models))}"
         if len(self.table) == 1 and not others:

@@ -103,11 +103,13 @@ def _answer(
                 return route(request), name
             except UnreadableError:
                 continue
-        long_job = len(request.rows) * sampling.budget >= LONG_JOB
+        enumerated = len(request.reference.table) * 2 ** len(request.players)
+        long_job = len(request.rows) * min(sampling.budget, enumerated) >= LONG_JOB
         if long_job and tree_route.link_is_exact(request.run.ex):
             warnings.warn(
                 "This model's prediction is not a sum of its trees, so its Shapley values take "
-                "many model calls. With Explainer(..., scale='link') they are exact, and far faster.",
+                "many model calls. With Explainer(..., scale='link') they are exact, and far "
+                "faster.",
                 stacklevel=4,
             )
     return general_route.solve(request, method, sampling, seed, pairwise=pairwise)
