@@ -205,6 +205,8 @@ def test_tables_of_attributions_align_by_name():
     assert study.errors().rmse.item() == 0
     with pytest.raises(ValueError, match="are for the rows"):
         xk.compare(EX, X[:3], exact=given)
+    with pytest.raises(ValueError, match="same labels, but other values"):
+        xk.compare(EX, ROWS, exact=xk.shapley(EX, ROWS.assign(size=0.0)))
 
 
 def test_exact_values_that_cost_too_much_are_left_out_with_a_reason(monkeypatch):

@@ -59,3 +59,9 @@ def test_shared_seeds_do_not_pass_for_agreement():
     methods = {"a": "random", "b": "random"}
     study = xk.compare(xk.Explainer(mixed_model, X), X, methods=methods, seeds=3, exact=False)
     np.testing.assert_allclose(study.disagreement(k=3).matrix("feature"), 0.5, atol=0.08)
+
+
+def test_one_seed_says_nothing_of_a_random_methods_agreement_with_itself():
+    X = mixed_data(5)
+    study = xk.compare(xk.Explainer(mixed_model, X), X, methods=["random", "exact"], seeds=1)
+    np.testing.assert_array_equal(np.diag(study.disagreement().matrix()), [np.nan, 1])

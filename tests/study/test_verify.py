@@ -104,6 +104,8 @@ def test_changed_data_is_not_blamed_on_the_model():
     assert xk.verify(SAMPLED, other).changed == ("data",)
     found = xk.verify(xk.partial_dependence(EX, grid=3), xk.Explainer(mixed_model, X[:30]))
     assert found.to_frame().status.tolist() == ["changed", "changed", "unknown", "same"]
+    changes = xk.counterfactual(EX, ROWS, target=(9, None), budget=500)
+    assert xk.verify(changes, xk.Explainer(mixed_model, X[:9])).changed == ("data",)
     both = xk.Explainer(lambda d: 2 * mixed_model(d), X[:30])
     assert xk.verify(SAMPLED, both).changed == ("data", "model predictions")
 

@@ -33,7 +33,7 @@ class Metered(Explainer):
         return super().predict_encoded(schema, values, scratch=scratch)
 
     @functools.cached_property
-    def model(self) -> Any:  # type: ignore[override]
+    def model(self) -> Any:
         """A stand-in of the model's own class, since other libraries go by that."""
         model = self.unmetered.model
         names = [name for name in _PREDICTING if hasattr(model, name)]

@@ -42,18 +42,17 @@ def spread(
     Whatever is large belongs in ``work``. Tasks lost with a worker run again, and the answer to
     one that keeps ending its worker is a :class:`WorkerDiedError`.
     """
-    workers = n_workers(n_jobs)
-    if workers == 1 or len(tasks) <= 1:
+    if n_workers(n_jobs) == 1 or len(tasks) <= 1:
         yield from enumerate(map(work, tasks))
         return
-    with _attempts(work, tasks, n_jobs) as attempt:
+    with _attempts(work, tasks, n_jobs) as (attempt, under_way):
         pending = dict.fromkeys(range(len(tasks)))
         while pending:
             for i, answer in attempt(list(pending)):
                 del pending[i]
                 yield i, answer
             # If a task is to blame, it is among those that were under way.
-            for i in list(pending)[: 2 * workers]:
+            for i in list(pending)[:under_way]:
                 del pending[i]
                 died = WorkerDiedError("The worker's process died: a crash, or too little memory.")
                 yield from list(attempt([i])) or [(i, died)]
@@ -75,14 +74,15 @@ def in_order(work: Callable[[Any], Any], tasks: Sequence[Any], n_jobs: int | Non
 @contextmanager
 def _attempts(
     work: Callable[[Any], Any], tasks: Sequence[Any], n_jobs: int | None
-) -> Iterator[Attempt]:
+) -> Iterator[tuple[Attempt, int]]:
+    """The way to run tasks, and how many of those that it leaves out may have been running."""
     backend = joblib.parallel.get_active_backend()[0]
     token = f"xaikit-{secrets.token_hex(8)}"
     if type(backend).__name__ == "DaskDistributedBackend":
         from xaikit.core.dask_workers import on_cluster  # Dask is optional
 
         with on_cluster(backend, token, _packed(work), tasks) as attempt:
-            yield attempt
+            yield attempt, len(tasks)
         return
     if not getattr(backend, "supports_sharedmem", False):
         # Unpickling ignores the padding, which keeps a small job from travelling with each task.
@@ -95,7 +95,7 @@ def _attempts(
         with suppress(TerminatedWorkerError):
             yield from joblib.Parallel(n_jobs=n_jobs, return_as=form, batch_size=1)(jobs)
 
-    yield through_joblib
+    yield through_joblib, 2 * n_workers(n_jobs)
 
 
 def _packed(work: Callable[[Any], Any]) -> bytes:

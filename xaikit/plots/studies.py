@@ -37,9 +37,9 @@ def plot_by_cost(
             own.vlines(x, low.where(lines.margin > 0, y), y + lines.margin, color=look["color"])
             for at in zip(x[lines.y < floor], y[lines.y < floor], strict=True):
                 own.annotate("0", at, (0, 6), textcoords="offset points", ha="center", fontsize=8)
-        own.set_xscale("log")
+        _logarithmic(own, "x")
         if scale == "log":
-            own.set_yscale("log")
+            _logarithmic(own, "y")
         else:
             own.set_ylim(bottom=0, top=1.02 if scale == "share" else None)
         if scale == "share":
@@ -72,9 +72,10 @@ def plot_means(table: pd.DataFrame, *, title: str, ax: Any = None) -> Any:
         style.label_rows(own, names)
         own.locator_params(axis="x", nbins=5)
         own.set_xlabel(style.text(panel, 45, 3), fontsize=9)
+    title += ", with 95% intervals"
     if len(axes) == 1:
         return style.finish(axes[0], title)
-    return finish_panels(axes, {}, f"{title}, with 95% intervals", own_figure=ax is None)
+    return finish_panels(axes, {}, title, own_figure=ax is None)
 
 
 def plot_steps(table: pd.DataFrame, title: str, across: str, height: str, *, ax: Any = None) -> Any:
@@ -128,6 +129,19 @@ def plot_differences(table: pd.DataFrame, *, title: str, axis: str, ax: Any = No
         ax, entries, loc="upper left", bbox_to_anchor=(1, 1), title="After Holm's correction"
     )
     return style.finish(ax, title, axis)
+
+
+def _logarithmic(ax: Any, name: str) -> None:
+    """With plain numbers at 1, 2 and 5 where the axis is too short for powers of ten."""
+    from matplotlib.ticker import LogLocator, NullFormatter
+
+    ax.set(**{f"{name}scale": "log"})
+    axis = getattr(ax, f"{name}axis")
+    low, high = axis.get_view_interval()
+    if high < 100 * low:
+        axis.set_major_locator(LogLocator(subs=(1, 2, 5)))
+        axis.set_major_formatter(lambda value, _: style.number(value))
+        axis.set_minor_formatter(NullFormatter())
 
 
 def _edge(values: pd.Series) -> float:

@@ -11,7 +11,7 @@ import pandas as pd
 from xaikit.core.checks import Array, listing
 from xaikit.core.explainer import Explainer
 from xaikit.core.result import Result, label_index
-from xaikit.core.schema import pick_columns
+from xaikit.core.schema import Table, pick_columns
 from xaikit.local.attribution import Attribution
 from xaikit.local.surrogates.surrogate import LocalSurrogate
 
@@ -51,19 +51,25 @@ def read_answer(
     return replace(answer, values=answer.values.reshape(shape), stderr=answer.stderr.reshape(shape))
 
 
-def row_positions(name: str, found: Any, labels: pd.Index) -> Any:
-    """Where the attributions have these rows. Unlabelled ones go by position."""
-    own = found.table.labels if isinstance(found, Attribution | LocalSurrogate) else None
-    own = found.index if isinstance(found, pd.DataFrame) else own
+def row_positions(name: str, found: Any, rows: Table | pd.Index) -> Array:
+    """Where the attributions have these rows, or these labels. Unlabelled ones go by position."""
+    labels = rows.labels if isinstance(rows, Table) else rows
+    table = found.table if isinstance(found, Attribution | LocalSurrogate) else None
+    own = found.index if isinstance(found, pd.DataFrame) else getattr(table, "labels", None)
+    at: Array = np.arange(len(labels))
     if own is None or own.equals(labels):
-        return slice(None)
-    if own.is_unique and (at := own.get_indexer(labels)).min() >= 0:
-        return at
-    if isinstance(found, pd.DataFrame) and own.equals(pd.RangeIndex(len(own))):
-        return slice(None)
-    raise ValueError(
-        f"The attributions in {name} are for the rows {listing(own)}, not for {listing(labels)}."
-    )
+        pass
+    elif own.is_unique and labels.isin(own).all():
+        at = own.get_indexer(labels)
+    elif table is not None or not own.equals(pd.RangeIndex(len(own))):
+        raise ValueError(
+            f"The attributions in {name} are for the rows {listing(own)}, not {listing(labels)}."
+        )
+    if table is not None and isinstance(rows, Table):
+        theirs = rows.schema.encode(table.to_frame()).values[at]
+        if not np.array_equal(theirs, rows.values, equal_nan=True):
+            raise ValueError(f"The rows in {name} have the same labels, but other values.")
+    return at
 
 
 def quantity_of(found: Any, ex: Explainer, declared: str | None) -> str:

@@ -19,8 +19,8 @@ from xaikit.core.randomness import generator
 from xaikit.core.schema import Table
 from xaikit.games.estimators import default_budget
 from xaikit.local.background import resolve_background
-from xaikit.study.faithfulness import METRICS
 from xaikit.study.methods import Method, resolve_methods
+from xaikit.study.scores import METRICS
 
 MAX_RUNS, MAX_NUMBERS = 10**6, 10**8
 #: In a run: the method that computes the exact values, or a budget or seed that does not apply.

@@ -3,6 +3,7 @@
 S. Krishna and others (2022), "The disagreement problem in explainable machine learning".
 """
 
+import itertools
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
@@ -63,7 +64,13 @@ def disagreement(attributions: Mapping[str, Any], *, k: int | None = None) -> "D
                 f"{subject.describe()}. Choose one output with .select()."
             )
         phi = read_answer(found, features, subject.outputs, len(labels)).values
-        values.append(phi[row_positions(repr(name), found, labels)][None])
+        values.append(
+            phi[
+                row_positions(
+                    repr(name), found, getattr(first, "table", labels) if results else labels
+                )
+            ][None]
+        )
     names = tuple(map(str, attributions))
     record = Provenance("disagreement", "disagreement", "agreement")
     return measure_agreement(names, values, labels, k, subject, record)
@@ -85,7 +92,7 @@ def measure_agreement(
     rankings = [Ranking.of(np.moveaxis(phi, 2, 3)) for phi in values]
     shape = (len(MEASURES), len(names), len(names), len(labels), len(subject.outputs))
     scores = np.empty(shape)
-    for i, j in zip(*np.triu_indices(len(names)), strict=True):
+    for i, j in itertools.combinations_with_replacement(range(len(names)), 2):
         # Runs meet those of the next seed, so that shared draws do not pass for agreement.
         n = max(len(values[i]), len(values[j]))
         a = rankings[i].seeds(np.arange(n) % len(values[i]))

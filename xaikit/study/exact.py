@@ -63,6 +63,6 @@ def _exact_method(ex: Explainer, table: Table, insist: bool) -> Method | None:
 
 def _given(design: Design, ex: Explainer, table: Table, values: Any) -> Answer:
     answer = read_answer(values, design.features, design.outputs, len(table))
-    at = row_positions("exact", values, table.labels)
+    at = row_positions("exact", values, table)
     quantity = quantity_of(values, ex, None if isinstance(values, Result) else MARGINAL)
     return replace(answer, values=answer.values[at], quantity=quantity)

@@ -1,37 +1,26 @@
 """Whether attributions say what the model does, and whether they hold still."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
 from xaikit.core.checks import Array, check_count, check_option, check_positive
 from xaikit.core.evaluator import Evaluator
 from xaikit.core.explainer import Explainer
 from xaikit.core.metering import Metered
 from xaikit.core.randomness import generator, resolve_seed
-from xaikit.core.result import PER_OUTPUT, Result
+from xaikit.core.result import Result
 from xaikit.core.schema import Table
 from xaikit.local.background import resolve_background
-from xaikit.plots.studies import plot_means, plot_steps
 from xaikit.study import measures
 from xaikit.study.answers import read_answer, row_positions
-from xaikit.study.export import Exportable
 from xaikit.study.measures import Case, Measured
 from xaikit.study.methods import Method, resolve_method
+from xaikit.study.scores import METRICS, Faithfulness
 
-#: Each measure's name in words, and which way is better.
-METRICS = {
-    "deletion": ("area under the deletion curve", "lower"),
-    "insertion": ("area under the insertion curve", "higher"),
-    "pgi": ("prediction gap on important features", "higher"),
-    "pgu": ("prediction gap on unimportant features", "lower"),
-    "infidelity": ("infidelity", "lower"),
-    "max_sensitivity": ("max-sensitivity", "lower"),
-}
 #: The stream of a seed that perturbs rows. Methods and backgrounds use others.
 STREAM = 2
 
@@ -44,7 +33,7 @@ def deletion(
     background: Any = measures.BACKGROUND_ROWS,
     random_state: Any = None,
     n_jobs: int | None = None,
-) -> "Faithfulness":
+) -> Faithfulness:
     """Remove features from the highest attribution down: the area under the prediction's curve.
 
     Lower is better. A removed feature takes its value from each background row in turn, and the
@@ -80,7 +69,7 @@ def insertion(
     background: Any = measures.BACKGROUND_ROWS,
     random_state: Any = None,
     n_jobs: int | None = None,
-) -> "Faithfulness":
+) -> Faithfulness:
     """As :func:`deletion`, but the features arrive on the background. Higher is better."""
     return _removal("insertion", ex, attributions, rows, background, random_state, n_jobs)
 
@@ -95,7 +84,7 @@ def pgi(
     samples: int = measures.SAMPLES,
     random_state: Any = None,
     n_jobs: int | None = None,
-) -> "Faithfulness":
+) -> Faithfulness:
     """The mean change in the prediction when only the ``k`` largest attributions' features move.
 
     Higher is better. Without ``k``, it is the mean height of the curve over k, up to a quarter of
@@ -115,7 +104,7 @@ def pgu(
     samples: int = measures.SAMPLES,
     random_state: Any = None,
     n_jobs: int | None = None,
-) -> "Faithfulness":
+) -> Faithfulness:
     """As :func:`pgi`, but all the other features move. Lower is better."""
     return _gap("pgu", ex, attributions, rows, k, sigma, samples, random_state, n_jobs)
 
@@ -131,7 +120,7 @@ def infidelity(
     samples: int = measures.INFIDELITY_SAMPLES,
     random_state: Any = None,
     n_jobs: int | None = None,
-) -> "Faithfulness":
+) -> Faithfulness:
     """The mean squared gap between a change in the prediction and what the attributions claim.
 
     Lower is better. ``perturbation="removal"`` suits contributions: each feature is, with
@@ -155,7 +144,7 @@ def max_sensitivity(
     samples: int = measures.NEARBY_ROWS,
     random_state: Any = None,
     n_jobs: int | None = None,
-) -> "Faithfulness":
+) -> Faithfulness:
     """The largest relative change in a method's attributions, among ``samples`` nearby rows.
 
     Lower is better. Each number moves by up to ``radius`` times its range, and labels stay.
@@ -192,7 +181,7 @@ def _sensitivity(method: Method, budget: int | None, options: Any, case: Case) -
 
 def _removal(
     metric: str, ex: Explainer, found: Any, rows: Any, background: Any, seed: Any, n_jobs: Any
-) -> "Faithfulness":
+) -> Faithfulness:
     job = _Job.of(metric, ex, found, rows, seed)
     reference = resolve_background(job.run, background, job.seed)
     measure = partial(measures.removal, reference=reference, inserting=metric == "insertion")
@@ -210,7 +199,7 @@ def _gap(
     samples: int,
     seed: Any,
     n_jobs: int | None,
-) -> "Faithfulness":
+) -> Faithfulness:
     job = _Job.of(metric, ex, found, rows, seed)
     if k is not None and (k := check_count("k", k)) > len(ex.features):
         raise ValueError(f"k={k} is more than the {len(ex.features)} features.")
@@ -248,7 +237,7 @@ class _Job:
             raise ValueError("Bare attributions need the rows that they explain: pass rows=.")
         table = run.encode(rows)
         phi = read_answer(found, ex.features, ex.outputs, len(table)).values
-        phi = phi[row_positions("this table", found, table.labels)]
+        phi = phi[row_positions("this table", found, table)]
         return cls(metric, run, table, phi, resolve_seed(random_state))
 
     def result(
@@ -257,7 +246,7 @@ class _Job:
         arguments: dict[str, Any],
         n_jobs: int | None,
         steps: Array | None = None,
-    ) -> "Faithfulness":
+    ) -> Faithfulness:
         run, table = self.run, self.table
         phi = np.empty((len(table), 0)) if self.phi is None else self.phi
         work = partial(_measure_row, measure, self.seed)
@@ -285,80 +274,3 @@ def _measure_row(
 ) -> Measured:
     i, row, prediction, phi = task
     return measure(Case(run, row, prediction, phi, generator(seed, STREAM, i)))
-
-
-@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
-class Faithfulness(Exportable):
-    """One measure of each row's attributions."""
-
-    table: Table
-    #: Rows × outputs.
-    values: Array = field(metadata=PER_OUTPUT)
-    errors: Array = field(metadata=PER_OUTPUT)
-    #: For an area: numbers of features, and rows × steps × outputs of the curve there.
-    steps: Array | None = None
-    heights: Array | None = field(default=None, metadata=PER_OUTPUT)
-
-    @property
-    def metric(self) -> str:
-        return self.provenance.function
-
-    @property
-    def scores(self) -> pd.Series:
-        """By row."""
-        index = self.table.labels.rename("row")
-        return pd.Series(self._single(self.values, "scores"), index, name=self.metric)
-
-    def to_frame(self) -> pd.DataFrame:
-        keys = {"row": self.table.labels, "metric": [self.metric] * len(self.table)}
-        return self._tidy(keys, {"score": self.values, "stderr": self.errors})
-
-    def curves(self) -> pd.DataFrame:
-        """The prediction, or its gap, by the number of features ``k`` that were moved."""
-        if self.steps is None or self.heights is None:
-            raise ValueError(f"{self.metric} is no area under a curve. Use .to_frame().")
-        rows, steps = self.table.labels, self.steps
-        keys = {"row": rows.repeat(len(steps)), "k": np.tile(steps, len(rows))}
-        return self._tidy(keys, {"height": self.heights})
-
-    def plot(self, *others: "Faithfulness", labels: Any = None, ax: Any = None) -> Any:
-        """The curve's mean over the rows, or else the mean score; returns the axes.
-
-        ``others`` are the same measure of other attributions, and ``labels`` name them all.
-        """
-        results = (self, *others)
-        if not all(isinstance(r, Faithfulness) and r.metric == self.metric for r in results):
-            raise ValueError(f"Only other results of {self.metric} go beside this one.")
-        labels = (
-            [f"attributions {i + 1}" for i in range(len(results))] if labels is None else labels
-        )
-        if len(labels) != len(results):
-            raise ValueError(f"There are {len(results)} results and {len(labels)} labels.")
-        curved = self.steps is not None and len(self.steps) > 1
-        frames = [r.curves() if curved else r.to_frame() for r in results]
-        table = pd.concat(
-            f.assign(series=str(name)) for f, name in zip(frames, labels, strict=True)
-        )
-        if len(self.outputs) > 1:
-            table["series"] += table.output.map(", {}".format)
-        name, better = METRICS[self.metric]
-        title = f"{name.capitalize()} for {self.subject.model}: {better} is better"
-        if not curved:
-            return plot_means(table.assign(panel=name, colour=table.series), title=title, ax=ax)
-        across, height = _AXES[self.metric]
-        return plot_steps(table, title, across, height + self.subject.describe(), ax=ax)
-
-    def _heading(self) -> list[str]:
-        (name, better), subject = METRICS[self.metric], self.subject
-        return [
-            f"{name.capitalize()} for {subject.model}: {subject.describe()}",
-            f"{better} is better",
-        ]
-
-
-_AXES = {
-    "deletion": ("features removed, from the highest attribution down", "mean "),
-    "insertion": ("features restored, from the highest attribution down", "mean "),
-    "pgi": ("top features perturbed", "mean absolute change in "),
-    "pgu": ("top features held fixed", "mean absolute change in "),
-}

@@ -91,7 +91,7 @@ def _exact(function: Callable[..., Any], **options: Any) -> Callable[..., Any]:
     return partial(function, random_state=0, **options)
 
 
-_OWN = {
+_OWN: dict[str, Callable[..., Any]] = {
     "shapley": shapley,
     **{name: partial(shapley, method=name) for name in ESTIMATORS},
     **{name: _exact(shapley, method=name, budget=None) for name in ("exact", "linear", "tree")},
@@ -99,7 +99,7 @@ _OWN = {
     "break_down": _exact(break_down),
     "lime": _lime,
 }
-_PEERS = {
+_PEERS: dict[str, Callable[..., Any]] = {
     **{f"shap.{name}": partial(shap.run_shap, method=name) for name in shap.METHODS[:3]},
     **{f"shap.{m}": _exact(shap.run_shap, method=m, budget=None) for m in shap.METHODS[3:]},
     **{f"shapiq.{name}": partial(shapiq.run_shapiq, method=name) for name in shapiq.APPROXIMATORS},
@@ -127,8 +127,8 @@ def resolve_method(method: Any) -> Method:
         if method not in NAMED:
             raise unknown("method", method, NAMED)
         return NAMED[method]
-    method = method if isinstance(method, Method) else Method(method)
-    return method if method.name else replace(method, name=_name(method.function))
+    own = method if isinstance(method, Method) else Method(method)
+    return own if own.name else replace(own, name=_name(own.function))
 
 
 def resolve_methods(methods: Any) -> tuple[Method, ...]:

@@ -74,7 +74,7 @@ class Problem:
         quantity, arguments = f"{value_function} Shapley values", {"value_function": value_function}
         return Attribution(
             subject=run.subject,
-            provenance=run.provenance("Problem.truth", quantity, arguments, method="closed form"),
+            provenance=run.provenance("Problem.truth", quantity, arguments, method=value_function),
             table=table,
             features=run.schema.names,
             members=tuple((j,) for j in range(len(x))),

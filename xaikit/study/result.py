@@ -19,8 +19,8 @@ from xaikit.study.accuracy import accuracy, row_errors
 from xaikit.study.design import NONE, row_seed
 from xaikit.study.disagreement import Disagreement, known_mean, measure_agreement
 from xaikit.study.export import Exportable
-from xaikit.study.faithfulness import METRICS
 from xaikit.study.paired import PairedComparison, paired_lines, with_holm
+from xaikit.study.scores import METRICS
 
 _COSTS = {"error": "root mean squared error", "model_rows": "model rows", "seconds": "seconds"}
 
@@ -177,7 +177,10 @@ class Study(Exportable):
         subject = self.subject if model is None else replace(self.subject, model=model)
         record = self._derived("disagreement", budget=budget, model=model)
         values = [self.phi[block.runs] for block in blocks]
-        return measure_agreement(names, values, self.table.labels, k, subject, record)
+        found = measure_agreement(names, values, self.table.labels, k, subject, record)
+        # With one seed, nothing is known of how a random method agrees with itself.
+        once = [len(self.seeds) == 1 and self.cells[b.runs[0, 0], 3] != NONE for b in blocks]
+        return replace(found, scores=np.where(np.diag(once)[..., None, None], np.nan, found.scores))
 
     def paired(
         self,
@@ -324,6 +327,8 @@ class Study(Exportable):
         n_rows, n_seeds = len(self.table), len(self.seeds)
         size = f"{len(self.cells):,} runs; rows: {n_rows:,}, seeds: {n_seeds}"
         lines = [*super()._heading(), size, *views.notes(self.errors(), self.no_errors())]
+        if self.exact_fault and not self.no_errors():
+            lines.append(f"Some rows are not scored. Their exact values failed: {self.exact_fault}")
         failures = self.failures().groupby("method", sort=False)
         for method, own in failures:
             lines.append(f"Failed: {own.runs.sum():,} runs of {method}. {own.failure.iloc[0]}")

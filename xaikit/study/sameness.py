@@ -44,7 +44,8 @@ class Gaps:
                     inner = f"{name}.{field.name}".lstrip(".")
                     self.walk(getattr(a, field.name), getattr(b, field.name), inner)
         elif isinstance(a, pd.DataFrame) and isinstance(b, pd.DataFrame):
-            self.walk(*([list(f), *(c.to_numpy() for _, c in f.items())] for f in (a, b)), name)
+            a, b = ([list(f), *(column.to_numpy() for _, column in f.items())] for f in (a, b))
+            self.walk(a, b, name)
         elif isinstance(a, Mapping) and isinstance(b, Mapping):
             self.walk(list(a.items()), list(b.items()), name)
         elif _is_real(a) and _is_real(b):

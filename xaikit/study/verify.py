@@ -26,6 +26,7 @@ from xaikit.study.sameness import Gaps, precision_of
 from xaikit.study.verification import DATA, MODEL, NUMBERS, VERSIONS, Verification
 
 Line = tuple[str, str, str]
+_PUBLIC = frozenset(vars(xaikit)["__all__"])
 
 
 def verify(result: Result | str | os.PathLike[str], ex: Any, /, **callables: Any) -> Verification:
@@ -103,7 +104,7 @@ def _plan(saved: Result, ex: Any, given: dict[str, Any]) -> Callable[[], Result]
     """The call that made the result. What it lacks is an error, and no failure to reproduce."""
     record, given = saved.provenance, dict(given)
     if isinstance(saved, SubmodularPick):
-        parts = [_plan(surrogate, ex, given) for surrogate in saved.surrogates]
+        parts: list[Any] = [_plan(surrogate, ex, given) for surrogate in saved.surrogates]
         return lambda: submodular_pick([part() for part in parts], **record.arguments)
     function = _function(record.function, ex, given.pop("function", None))
     parameters = inspect.signature(function).parameters
@@ -134,13 +135,13 @@ def _plan(saved: Result, ex: Any, given: dict[str, Any]) -> Callable[[], Result]
 def _function(name: str, ex: Any, given: Any) -> Callable[..., Any]:
     """The function, with its first argument in place."""
     owner, _, method = name.rpartition(".")
-    if given is None and owner in xaikit.__all__ and not method.startswith("_"):
+    if given is None and owner in _PUBLIC and not method.startswith("_"):
         maker = getattr(xaikit, owner)  # a class, or a function such as text_game
         if not isinstance(ex, maker if isinstance(maker, type) else Game):
             raise TypeError(f"This result comes from a {owner}. Pass that as the second argument.")
         found: Callable[..., Any] = getattr(ex, method)
         return found
-    if given is None and (name not in xaikit.__all__ or name in ("load", "verify")):
+    if given is None and (name not in _PUBLIC or name in ("load", "verify")):
         raise ValueError(
             f"This result was made by {name}, which verify cannot find by itself. "
             "Pass that function: xk.verify(result, ex, function=...)."
@@ -193,16 +194,13 @@ def _inputs(saved: Result, again: Any, now: Provenance, gaps: Gaps) -> Iterator[
     yield (DATA, "same", what) if same_data else (DATA, "changed", f"in its {what}, or their order")
 
     # The probes are rows of the data, so with other data only the explained rows tell of the model.
-    pairs = [(saved.provenance.probes, now.probes)] * same_data
-    if again is not None:
-        names = ["predictions", *["base_values"] * same_data]
-        pairs += [(getattr(saved, n, None), getattr(again, n, None)) for n in names]
-    pairs = [(np.array(a, float), np.array(b, float)) for a, b in pairs if _is_array(a, b)]
-    if not same_data and not isinstance(getattr(saved, "table", None), Table):
-        pairs = []
+    both = [(saved.provenance.probes, now.probes)] * same_data + _predictions(
+        saved, again, same_data
+    )
+    pairs = [(np.array(a, float), np.array(b, float)) for a, b in both]
     if not pairs:
         yield MODEL, "unknown", "the rows that identified it are part of the data"
-    elif any(a.shape != b.shape for a, b in pairs[:1]):
+    elif pairs[0][0].shape != pairs[0][1].shape:
         yield MODEL, "changed", "it has other outputs"
     else:
         gap = max(np.abs(a - b).max(initial=0) for a, b in pairs if a.shape == b.shape)
@@ -210,8 +208,17 @@ def _inputs(saved: Result, again: Any, now: Provenance, gaps: Gaps) -> Iterator[
         yield MODEL, "same" if same else "changed", f"largest difference {gap:.2g}"
 
 
-def _is_array(*values: Any) -> bool:
-    return all(isinstance(value, np.ndarray | tuple) for value in values)
+def _predictions(saved: Any, again: Any, same_data: bool) -> list[tuple[Any, Any]]:
+    """Predictions in both results that depend on no draws: for the rows, and over all the data."""
+    rows = Gaps(0, 0)
+    rows.walk(getattr(saved, "table", False), getattr(again, "table", None))
+    if rows.differing:
+        return []
+    # A counterfactual's `predictions` are those of its answers.
+    names = ["originals" if hasattr(saved, "originals") else "predictions"]
+    names += ["base_values"] * (same_data and saved.provenance.arguments.get("background") is None)
+    found = [(getattr(saved, name, None), getattr(again, name, None)) for name in names]
+    return [pair for pair in found if all(isinstance(part, np.ndarray) for part in pair)]
 
 
 def _versions(then: Provenance, now: Provenance) -> Line:

@@ -7,7 +7,7 @@ import pandas as pd
 from xaikit.plots.studies import plot_by_cost, plot_means
 from xaikit.plots.style import Z95
 from xaikit.study.answers import UNDECLARED
-from xaikit.study.faithfulness import METRICS
+from xaikit.study.scores import METRICS
 
 _ROWS = "model_rows", "model rows for one explained row"
 #: For each kind: the cost and its name, the column shown, and its name.
@@ -54,13 +54,12 @@ def draw_faithfulness(table: pd.DataFrame, subject: str, ax: Any) -> Any:
 
 def notes(errors: pd.DataFrame, no_errors: str | None) -> list[str]:
     """Which methods were not scored, and what they estimate instead."""
-    if no_errors:
-        return [no_errors]
     unscored = errors[errors.rmse.isna() & (errors.quantity != "")]
-    lines = []
+    lines = [no_errors] if no_errors else []
     for quantity, own in unscored.groupby("quantity", sort=False):
         what = "a quantity to declare with xk.Method" if quantity == UNDECLARED else quantity
-        lines.append(f"Not scored: {', '.join(own.method.unique())} ({what})")
+        lead = "Estimates" if no_errors else "Not scored"
+        lines.append(f"{lead}: {', '.join(own.method.unique())} ({what})")
     return lines
 
 

@@ -80,7 +80,7 @@ class _Coding:
     def __init__(self, job: Job) -> None:
         self._table, self._values = job.table, job.run.ex.data.values
         self._columns = job.run.schema.columns
-        self._gaps = np.isnan(self._values).any(axis=0) | np.isnan(job.table.values).any(axis=0)
+        self._gaps = np.asarray(np.isnan(np.vstack([self._values, job.table.values])).any(axis=0))
         self._edges = {
             j: np.unique(np.percentile(known, [25, 50, 75])) if len(known) else known
             for j, known in enumerate(codes[~np.isnan(codes)] for codes in self._values.T)
@@ -94,7 +94,7 @@ class _Coding:
         self.data = self.encode(self._values)
 
     def encode(self, values: Array) -> Array:
-        coded = values / self._units
+        coded: Array = values / self._units
         for j in self.labelled:
             codes = values[:, j]
             labels = np.searchsorted(self._edges[j], codes) if j in self._edges else codes

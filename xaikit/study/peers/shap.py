@@ -81,7 +81,7 @@ def _from_calls(job: MaskingJob, i: int, method: str, budget: int, l1_reg: Any) 
                 explainer, n = shap.ExactExplainer(model, masker), 2**varying
             else:
                 # An order is walked both ways, and only the rows that a step changes are predicted.
-                cost = len(background) + 2 * np.count_nonzero(background)
+                cost = len(background) + 2 * int(np.count_nonzero(background))
                 explainer = shap.PermutationExplainer(model, masker, seed=seed)
                 n = max(budget // cost, 1) * (2 * varying + 1)
             values = explainer(row, max_evals=n, silent=True).values
