@@ -92,7 +92,7 @@ def plot_steps(table: pd.DataFrame, title: str, across: str, height: str, *, ax:
 
 
 def plot_agreement(
-    panels: Mapping[str, Any], names: Sequence[str], *, title: str, ax: Any = None
+    panels: Mapping[str, Any], names: Sequence[str], *, title: str, note: str, ax: Any = None
 ) -> Any:
     """A heat map for each named matrix; returns one axes, or else the figure."""
     side = 1.9 + 0.36 * len(names)
@@ -106,8 +106,8 @@ def plot_agreement(
             cell.set_fontsize(8)
         style.finish(own, name)
     if len(axes) == 1:
-        return style.finish(axes[0], f"{title}\n{next(iter(panels))}")
-    return finish_panels(axes, {}, title, own_figure=ax is None)
+        return style.finish(axes[0], f"{title}\n{next(iter(panels))}{note}")
+    return finish_panels(axes, {}, title + note, own_figure=ax is None)
 
 
 def plot_differences(table: pd.DataFrame, *, title: str, axis: str, ax: Any = None) -> Any:

@@ -204,8 +204,8 @@ class Disagreement(Exportable):
             for i, (key, name) in enumerate(MEASURES.items())
             if measure in (None, key)
         }
-        title = f"{self._heading()[0]}, mean of {len(self.labels):,} rows"
-        return plot_agreement(panels, self.names, title=title, ax=ax)
+        rows = f", mean of {len(self.labels):,} rows" * (len(self.labels) > 1)
+        return plot_agreement(panels, self.names, title=self._heading()[0], note=rows, ax=ax)
 
     def _heading(self) -> list[str]:
         k, bare = self.provenance.arguments["k"], self.subject.model == "attributions"

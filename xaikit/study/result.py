@@ -128,9 +128,10 @@ class Study(Exportable):
     def errors(self) -> pd.DataFrame:
         """By method and budget: the cost of a row, and the accuracy of its values.
 
-        ``model_rows`` is the mean and ``seconds`` the median. ``rmse``² = ``bias``² + ``variance``,
-        and ``coverage`` is the share of 95% intervals that hold the exact value. Only the variance
-        is given for a method whose ``quantity`` is not that of the exact values.
+        ``model_rows`` is the mean and ``seconds`` the median. ``bias`` is √(rmse² − variance),
+        or zero where by chance the variance is the larger. ``coverage`` is the share of 95%
+        intervals that hold the exact value. Only the variance is given for a method whose
+        ``quantity`` is not that of the exact values.
         """
         blocks = list(self._blocks())
         found = [
@@ -339,6 +340,7 @@ class Study(Exportable):
 
     def _display(self) -> pd.DataFrame:
         frame = self.errors().drop(columns=["quantity", "rmse_stderr"])
+        frame["model_rows"] = frame.model_rows.round().astype("Int64")
         frame = frame.drop(columns=["failed"] * (not frame.failed.any()))
         labels = [name for name in ("model", "output") if frame[name].nunique() > 1]
         rest = frame.drop(columns=["model", "output"]).dropna(axis=1, how="all")

@@ -26,6 +26,8 @@ from xaikit.study.sameness import Gaps, precision_of
 from xaikit.study.verification import DATA, MODEL, NUMBERS, VERSIONS, Verification
 
 Line = tuple[str, str, str]
+#: Fields that users know by another name.
+_PARTS = {"phi": "contributions", "phi_stderr": "stderr", "coefficients": "weights"}
 _PUBLIC = frozenset(vars(xaikit)["__all__"])
 
 
@@ -182,7 +184,8 @@ def _numbers(saved: Result, again: Result, gaps: Gaps) -> Line:
     if gaps.differing:
         route = again.provenance.route
         other = f"; by the {route} route now" * (route != saved.provenance.route)
-        return NUMBERS, "changed", f"in {', '.join(gaps.differing[:4])}; {size}{other}"
+        parts = ", ".join(_PARTS.get(name, name.replace("_", " ")) for name in gaps.differing[:4])
+        return NUMBERS, "changed", f"in {parts}; {size}{other}"
     return NUMBERS, "same", f"{gaps.compared:,} compared; {size}"
 
 
