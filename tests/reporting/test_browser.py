@@ -3,9 +3,12 @@
 import re
 import shutil
 
+import numpy as np
+import pandas as pd
 import pytest
 from playwright.sync_api import sync_playwright
 
+import xaikit as xk
 from tests.reporting.pages import (
     AREA,
     IMAGE,
@@ -42,14 +45,14 @@ def page(browser, tmp_path):
     page.goto(path.as_uri())
     yield page
     page.close()
-    assert (faults, requests) == ([], [path.as_uri()])
+    assert (faults, set(requests)) == ([], {path.as_uri()})
 
 
 def what_if(page):
     """The feature's value and the prediction that the profile reads out."""
     text = page.locator("#profiles output:visible").inner_text()
-    value, prediction = re.fullmatch(r".*? = (.*): predicted .* ([\d.]+) \(.*\)", text).groups()
-    return value, pytest.approx(float(prediction), abs=0.51)
+    value, prediction = re.fullmatch(r".*? = (.*) → predicted .* ([\d.]+) \(.*\)", text).groups()
+    return value, pytest.approx(float(prediction), abs=0.051)
 
 
 def test_switching_row_and_feature_and_moving_along_a_profile(page):
@@ -94,6 +97,18 @@ SPILLED = """[...document.querySelectorAll("svg text")].filter((text) => {
   const [own, box] = [text, text.closest("svg")].map((node) => node.getBoundingClientRect());
   return own.left < box.left - 1 || own.right > box.right + 1;
 }).map((text) => text.textContent)"""
+
+
+def test_a_row_opens_on_its_predicted_class(page, tmp_path):
+    X = pd.DataFrame({"kind": [0, 1, 2] * 4})
+    ex = xk.Explainer(lambda d: np.eye(3)[d.kind], X, classes=["a", "b", "c"])
+    xk.report(ex, X[1:3], r=False, random_state=0).save(tmp_path / "report.html")
+    page.reload()
+    assert "probability of b" in page.locator("#shapley").inner_text()
+    page.select_option("select[name=row]", "1")
+    assert "probability of c" in page.locator("#shapley").inner_text()
+    page.select_option("select[name=output]", label="a")
+    assert "probability of a, 0.000" in page.locator("#shapley").inner_text()
 
 
 def test_the_page_works_inside_a_notebook(page):

@@ -130,13 +130,15 @@ class Analysis:
         column, codes = grid.schema.columns[0], grid.values[:, 0]
         in_order = not column.categorical and len(codes) > 1 and np.isfinite(codes).all()
         worded = isinstance(column, Time) or bool(getattr(column, "origin", 0))
-        rest = {"y_name": self.axis(k), "decimals": self.decimals[k], "worded": worded} | rest
+        rest.setdefault("y_name", self.axis(k))
         return Chart(
             caption=caption,
             x_name=str(column.name),
             labels=distinct_texts(grid.column()),
             x=codes if in_order else None,
             lines=lines,
+            decimals=self.decimals[k],
+            worded=worded,
             **rest,
         )
 

@@ -14,6 +14,7 @@ from xaikit.study.disagreement import TOP, disagreement
 
 #: R takes some seconds for each row.
 ROWS_FOR_R = 3
+_AGAIN = "itself with another seed"
 _MEASURES = {"feature": "same features", "sign": "and same signs", "rank": "same ranks"}
 
 
@@ -26,13 +27,13 @@ def method_agreement(a: Analysis) -> Sequence[Block]:
     if "lime" in a.results:
         found["LIME"] = a.results["lime"]
         again = lime(a.ex, a.rows, random_state=a.seed + 1, n_jobs=a.n_jobs)
-        found["LIME, another seed"] = a.keep("lime, another seed", again)
+        found[_AGAIN] = a.keep("lime, another seed", again)
     # With every feature among the top ones, any two methods would agree.
     top = max(1, min(TOP, len(a.ex.features) // 2))
     agreement = a.keep("disagreement", disagreement(found, k=top))
     names = list(found)
     pairs = [(first, other) for i, first in enumerate(names) for other in names[i + 1 :]]
-    pairs = [pair for pair in pairs if pair[1] != "LIME, another seed" or pair[0] == "LIME"]
+    pairs = [pair for pair in pairs if pair[1] != _AGAIN or pair[0] == "LIME"]
 
     def one(k: int, output: Hashable) -> Sequence[Block]:
         own = agreement.select(output)
@@ -40,7 +41,7 @@ def method_agreement(a: Analysis) -> Sequence[Block]:
         rows = [[" and ".join(pair), *(f"{m.loc[pair]:.0%}" for m in shares)] for pair in pairs]
         caption = f"Agreement on the top {top}, as a mean over the chosen rows"
         blocks: list[Block] = [Grid(caption, ["methods", *_MEASURES.values()], rows, (1, 2, 3))]
-        tables = {name: found[name].select(output) for name in names if "seed" not in name}
+        tables = {name: found[name].select(output) for name in names if name != _AGAIN}
         wide = [
             getattr(t, "weights" if name == "LIME" else "contributions")
             for name, t in tables.items()
@@ -56,7 +57,7 @@ def method_agreement(a: Analysis) -> Sequence[Block]:
 
 def _ranked(values: pd.Series, top: int) -> list[str]:
     strongest = values.iloc[np.argsort(-np.abs(values.to_numpy()), kind="stable")[:top]]
-    return [f"{'+' if v > 0 else '−'} {name}" if v else "" for name, v in strongest.items()]
+    return [f"{'+' if v > 0 else '−'}\u00a0{name}" if v else "" for name, v in strongest.items()]
 
 
 def r_agreement(a: Analysis) -> Sequence[Block]:

@@ -21,7 +21,7 @@ def fixed(value: float, decimals: int, *, signed: bool = False) -> str:
 def decimals_for(values: Array) -> int:
     """The decimals that show about a thousandth of the values' range."""
     size = float(np.ptp(values) or np.abs(values).max() or 1)
-    return min(max(2 - math.floor(math.log10(size * 0.999)), 0), 90)
+    return min(max(2 - math.floor(math.log10(size / 3)), 0), 90)
 
 
 def distinct_texts(values: Sequence[Any]) -> list[str]:

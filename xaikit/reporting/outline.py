@@ -100,7 +100,7 @@ OUTLINE = (
         "r",
         "Agreement with R",
         check_sections.r_agreement,
-        "R's own packages computed the same methods for this model, with the same random draws. "
+        "R's own packages compute the same methods for this model, with the same random draws. "
         "A pass means that xaikit's numbers match theirs to rounding.",
     ),
     Entry(

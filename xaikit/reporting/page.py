@@ -46,6 +46,7 @@ def render(a: Analysis, title: str, notes: Sequence[str], sections: Sequence[Sec
         summary=summary,
         notes=notes,
         choices=choices,
+        likeliest=a.predictions.argmax(axis=1).tolist() if a.ex.classes else None,
         sections=sections,
         version=__version__,
     )

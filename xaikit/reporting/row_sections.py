@@ -14,7 +14,7 @@ from xaikit.local.fidelity import local_fidelity
 from xaikit.local.profiles import Profiles
 from xaikit.local.shapley import shapley
 from xaikit.local.surrogates.lime import lime
-from xaikit.plots.style import feature_label, number, value_text
+from xaikit.plots.style import feature_label, row_name, value_text
 from xaikit.reporting.analysis import BACKGROUND, Analysis, limits_of
 from xaikit.reporting.blocks import Bar, Bars, Block, Facts, Grid, Group, Line, Text
 from xaikit.reporting.digits import exact_text
@@ -30,7 +30,7 @@ def chosen_row(a: Analysis) -> Sequence[Block]:
     blocks: list[Block] = []
     for i, label in a.each_row():
         figures = [("row", value_text(label))]
-        figures += [(a.axis(k), a.level(p, k)) for k, p in enumerate(a.predictions[i])]
+        figures += [(a.axis(k), a.level(p, k)) for k, p in enumerate(a.predictions[i].tolist())]
         values = [(str(name), exact_text(column[i])) for name, column in columns.items()]
         blocks.append(Group([Facts(figures + _observed(a, i), large=True), Facts(values)], row=i))
     if len(names) < len(a.ex.features):
@@ -55,7 +55,7 @@ def shapley_values(a: Analysis) -> Sequence[Block]:
         shown = order if len(order) <= MAX_BARS + 1 else order[:MAX_BARS]
         caption = (
             f"From the mean, {a.level(level, k)}, to this row's {a.axis(k)}, "
-            f"{a.level(found.predictions[i, k], k)}"
+            f"{a.level(float(found.predictions[i, k]), k)}"
         )
         bars = []
         for j in shown:
@@ -111,7 +111,7 @@ def fidelity(a: Analysis) -> Sequence[Block]:
         return a.skip("fidelity", NO_TARGET)
     a.ex.targets("Local fidelity")  # a reason that holds for every row is given once
     return [
-        Group(a.attempt(f"fidelity, row {label}", partial(_fidelity, a, i, label)), row=i)
+        Group(a.attempt(f"fidelity, {row_name(label)}", partial(_fidelity, a, i, label)), row=i)
         for i, label in a.each_row()
     ]
 
@@ -119,24 +119,24 @@ def fidelity(a: Analysis) -> Sequence[Block]:
 def _fidelity(a: Analysis, i: int, label: Hashable) -> Sequence[Block]:
     n = max(1, min(NEIGHBORS, len(a.ex.data) // 2))
     found = local_fidelity(a.ex, a.rows.iloc[[i]], k=n, **a.curves, n_jobs=a.n_jobs)
-    a.keep(f"fidelity, row {label}", found)
+    a.keep(f"fidelity, {row_name(label)}", found)
 
     def one(k: int, output: Hashable) -> Sequence[Block]:
         own = found.select(output)
         near, rest = own.bin_counts[..., 0]
-        least_stable = own.instability.nlargest(3)
+        least_stable = own.instability[own.instability > 10.0 ** -a.decimals[k]].nlargest(3)
         figures = [
             ("mean residual of the neighbours", a.level(own.residuals.mean(), k)),
             ("Kolmogorov–Smirnov D", f"{own.ks_statistic:.3f}"),
             ("p-value", f"{own.p_value:.2g}"),
         ]
         sets = {f"{n} neighbours": near, "other rows": rest}
-        stability = ", ".join(f"{name} ({number(size)})" for name, size in least_stable.items())
+        stability = ", ".join(f"{name} ({a.level(size, k)})" for name, size in least_stable.items())
         return [
             Facts(figures, large=True),
             *_among_neighbors(a, own.profile, own.profiles, k),
             histogram("Residuals near this row, and elsewhere", own.bin_edges[:, 0], sets),
-            Text(f"Profiles that differ most from the neighbours': {stability}."),
+            Text(f"Profiles that differ most from the neighbours': {stability or 'none'}."),
         ]
 
     return a.by_output(one)
@@ -182,7 +182,9 @@ def surrogate(a: Analysis) -> Sequence[Block]:
 
 def counterfactuals(a: Analysis) -> Sequence[Block]:
     return [
-        Group(a.attempt(f"counterfactual, row {label}", partial(_changes, a, i, label)), row=i)
+        Group(
+            a.attempt(f"counterfactual, {row_name(label)}", partial(_changes, a, i, label)), row=i
+        )
         for i, label in a.each_row()
     ]
 
@@ -192,7 +194,7 @@ def _changes(a: Analysis, i: int, label: Hashable) -> Sequence[Block]:
     found = counterfactual(
         a.ex, a.rows.iloc[[i]], target=target, fixed=a.fixed, n=ANSWERS, **a.sampled
     )
-    a.keep(f"counterfactual, row {label}", found)
+    a.keep(f"counterfactual, {row_name(label)}", found)
     held = found.provenance.arguments.get("fixed")
     goal = f"Target: {found.goal}{meaning}."
     blocks: list[Block] = [

@@ -107,7 +107,8 @@ def test_lightgbm_keeps_its_categories(kind, tmp_path):
     )
     data = data.astype({"rooms": "category"}) if kind == "numbers too" else data
     small = {"min_child_samples": 3, "min_data_per_group": 3, "cat_smooth": 1}
-    model = lightgbm.LGBMClassifier(n_estimators=9, verbose=-1, **small).fit(data, SOLD)
+    model = lightgbm.LGBMClassifier(n_estimators=9, verbose=-1, **small)
+    model.fit(data, SOLD | (TABLE.rooms == 3))
     assert model.feature_importances_.all()
     model.booster_.save_model(path := tmp_path / "m.model")
     some = (TABLE.town != "Zug") & (TABLE.rooms > 1)
@@ -141,6 +142,29 @@ def test_an_r_model(tmp_path):
     r_bridge.fit(f"{code}; saveRDS(m, '{path.as_posix()}'); m", data=table)
     same = smf.logit("y ~ Q('floor area') + town + lift", table.assign(y=SOLD)).fit(disp=0)
     np.testing.assert_allclose(predictions(path, table, target="sold"), same.predict(), atol=1e-7)
+
+
+def test_another_r_model_with_its_own_predict_code(tmp_path):
+    table, path = TABLE.dropna()[["floor area", "rooms", "sold"]], tmp_path / "m.rds"
+    code = f"saveRDS(list(slope = 3), '{path.as_posix()}'); lm(mpg ~ wt, mtcars)"
+    r_bridge.fit(code)
+    found = predictions(path, table, target="floor area", predict="model$slope * newdata$rooms")
+    np.testing.assert_allclose(found, 3 * table.rooms)
+
+
+def test_numbers_that_a_model_takes_as_labels_stay_among_its_levels(tmp_path):
+    table = TABLE.dropna().assign(rooms=TABLE.rooms * 2, area=TABLE["floor area"].round(-3))
+    code = "m <- lm(lift ~ factor(rooms) + area, data)"
+    r_bridge.fit(f"{code}; saveRDS(m, '{(tmp_path / 'r.rds').as_posix()}'); m", data=table)
+    smf.ols("I(1 * lift) ~ C(rooms) + area", table).fit().save(tmp_path / "formula.pkl")
+    encode = make_column_transformer((OneHotEncoder(), ["rooms"]), remainder="passthrough")
+    pipeline = make_pipeline(encode, LinearRegression()).fit(table[["rooms", "area"]], table.lift)
+    joblib.dump(pipeline, tmp_path / "encoder.pkl")
+    table.to_csv(tmp_path / "data.csv")
+    for name in ("r.rds", "formula.pkl", "encoder.pkl"):
+        ex = read_files(Source(tmp_path / name, tmp_path / "data.csv")).ex
+        assert {c.name: c.categorical for c in ex.schema.columns} == {"rooms": True, "area": False}
+        np.testing.assert_allclose(ex.predictions[:, 0], pipeline.predict(table), atol=1e-4)
 
 
 def test_statsmodels_with_a_formula_or_a_constant(tmp_path):

@@ -38,7 +38,7 @@ class Body:
 
     def positions(self, wanted: Sequence[Hashable]) -> list[int]:
         """Each name's column: the one spelt the same, or else the same but for case and spaces."""
-        keys, found, absent = list(map(name_key, self.header)), [], []
+        keys, found, absent = list(map(name_key, self.header)), list[int](), list[Hashable]()
         exact = {str(name).strip() for name in wanted}
         for name in wanted:
             text = str(name).strip()

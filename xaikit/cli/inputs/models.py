@@ -17,11 +17,11 @@ HARMLESS = ("numpy.dtype", "sklearn.compose._column_transformer.make_column_sele
 KINDS = "skops, joblib, pickle (.pkl), XGBoost (.json, .ubj), LightGBM (.txt), CatBoost (.cbm), RDS"
 
 
-def read_model(path: Path, *, trust: Collection[str] = (), r_predict: str | None = None) -> Any:
-    """``trust`` names types in a skops file, and ``r_predict`` is R code that predicts."""
+def read_model(path: Path, *, trust: Collection[str] = ()) -> Any:
+    """``trust`` names types that a skops file may hold."""
     suffix = path.suffix.lower()
     if suffix == ".rds":
-        return r_bridge.read_rds(path, predict=r_predict)
+        return r_bridge.read_rds(path)
     if suffix in COMPRESSED:
         suffix = path.with_suffix("").suffix.lower()
     try:

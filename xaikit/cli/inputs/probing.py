@@ -1,15 +1,16 @@
 """A few predictions, to find what a model minds but does not record."""
 
-from collections.abc import Hashable
+from collections.abc import Hashable, Mapping
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from xaikit.cli.inputs.expected import Expected
 from xaikit.core.checks import listing
 from xaikit.core.model import Model
 
-PROBED_ROWS = 200
+PROBED_ROWS, MAX_CODES = 200, 50
 _KINDS = {"i": "numbers", "u": "numbers", "f": "numbers", "b": "booleans", "M": "dates"}
 
 
@@ -33,6 +34,29 @@ def try_model(model: Model, X: pd.DataFrame, file: str) -> None:
         raise ValueError(
             f"The model cannot predict from {file} ({cause}). It has {read}."
         ) from error
+
+
+def coded_columns(
+    model: Model, X: pd.DataFrame, expected: Mapping[Hashable, Expected], *, probe: bool
+) -> list[Hashable]:
+    """Columns of codes with gaps, such as 4, 6 and 8 cylinders, where no method may try a 5.
+
+    An encoder lists its codes. A formula does not, so with ``probe`` the model is asked.
+    """
+    coded = []
+    for name, column in X.select_dtypes("number").items():
+        values = np.sort(column.dropna().unique())
+        gaps = np.flatnonzero((np.diff(values) != 1) | (column.dtype.kind == "f"))
+        if len(gaps) and expected[name].levels:
+            coded.append(name)
+        elif len(gaps) and probe and len(values) <= MAX_CODES:
+            row = X[:1].copy()
+            row[name] = values[gaps[0]] + (values[gaps[0] + 1] - values[gaps[0]]) / np.pi
+            try:
+                model.predict(row)
+            except Exception:  # each formula engine has its own class of error
+                coded.append(name)
+    return coded
 
 
 def check_hidden_labels(catboost: Any, table: pd.DataFrame, names: list[Hashable]) -> None:

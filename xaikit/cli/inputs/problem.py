@@ -10,10 +10,11 @@ import numpy as np
 import pandas as pd
 
 from r_bridge.models import RModel
+from r_bridge.sources import read_rds
 from xaikit.cli.inputs.expected import NUMBER, Expected, expectations, formula_data
 from xaikit.cli.inputs.layout import Body, name_key, read_body
 from xaikit.cli.inputs.models import read_model
-from xaikit.cli.inputs.probing import check_hidden_labels, try_model
+from xaikit.cli.inputs.probing import check_hidden_labels, coded_columns, try_model
 from xaikit.cli.inputs.rows import choose_rows, row_labels
 from xaikit.cli.inputs.sheets import ROW_NAMES, Spelling, cell_text
 from xaikit.cli.inputs.tables import read_columns
@@ -43,6 +44,11 @@ class Source:
     trust: tuple[str, ...] = ()
     spelling: Spelling = Spelling()  # noqa: RUF009
 
+    @property
+    def roles(self) -> list[str]:
+        """The named columns that are there for another purpose than as features."""
+        return [name for name in (self.target, self.weights, self.id_column) if name]
+
 
 @dataclass(frozen=True)
 class Files:
@@ -56,15 +62,12 @@ class Files:
 
 
 def read_files(source: Source) -> Files:
-    model = read_model(source.model, trust=source.trust, r_predict=source.predict)
+    model = _model(source)
     predict = None if isinstance(model, RModel) else source.predict
-    if isinstance(model, dict | list | tuple | pd.DataFrame | np.ndarray):
-        raise ValueError(f"{source.model} holds a {type(model).__name__}. Save the model alone.")
     known = adapt(model, predict, source.scale, ["a name"])
-    roles = [name for name in (source.target, source.weights, source.id_column) if name]
     names = _names_in_model(model, known, source)
-    body = read_body(source.data, [*names, *roles], source.spelling)
-    names = names or _names_in_file(body, known, roles, source)
+    body = read_body(source.data, [*names, *source.roles], source.spelling)
+    names = names or _names_in_file(body, known, source)
     expected = expectations(model, names)
     for name in source.text:
         expected[among(name, names, "feature")] = Expected("text")
@@ -84,6 +87,10 @@ def read_files(source: Source) -> Files:
     if isinstance(model, RModel):
         table = table.apply(_as_r_dates)
     try_model(known, table[names], body.name)
+    by_formula = isinstance(model, RModel) or formula_data(model) is not None
+    if coded := coded_columns(known, table[names], expected, probe=by_formula):
+        table = table.astype(dict.fromkeys(coded, "category"))
+        notes.append(f"The model takes the numbers in {listing(coded)} as labels.")
     if "catboost" in libraries_of(model) and not source.new_labels:
         check_hidden_labels(model, table, names)
     if gaps := [f"{n:,} in {name!r}" for name, n in table[names].isna().sum().items() if n]:
@@ -92,18 +99,36 @@ def read_files(source: Source) -> Files:
     return Files(_explainer(model, known, used, names, source, predict), table[names], notes)
 
 
+def _model(source: Source) -> Any:
+    if source.predict and source.model.suffix.lower() == ".rds":
+        # R learns the columns' types, and what the code returns, from the table.
+        body = read_body(source.data, [*source.features, *source.roles], source.spelling)
+        names = [*(source.features or _other_columns(body, source)), *filter(None, [source.target])]
+        kinds = {name: Expected("text" if name in source.text else "any") for name in names}
+        data = read_columns(body, kinds, source.spelling, []).apply(_as_r_dates)
+        return read_rds(source.model, predict=source.predict, data=data, target=source.target)
+    model = read_model(source.model, trust=source.trust)
+    if isinstance(model, dict | list | tuple | pd.DataFrame | np.ndarray):
+        raise ValueError(f"{source.model} holds a {type(model).__name__}. Save the model alone.")
+    return model
+
+
+def _other_columns(body: Body, source: Source) -> list[Any]:
+    taken = {j for role in source.roles for j in body.positions([role])}
+    return [n for j, n in enumerate(body.header) if j not in taken and n not in (ROW_NAMES, "")]
+
+
 def _names_in_model(model: Any, known: Model, source: Source) -> list[Hashable]:
     formula = formula_data(model)
     names = list(known.features or ()) if formula is None else list(formula.columns)
-    if names and source.features:
+    if names and source.features and set(names) != set(source.features):
         raise ValueError(f"The model knows its columns ({listing(names)}). Leave out --features.")
     return names or list(source.features)
 
 
-def _names_in_file(body: Body, known: Model, roles: list[str], source: Source) -> list[Hashable]:
+def _names_in_file(body: Body, known: Model, source: Source) -> list[Hashable]:
     """For a model that keeps no names: the file's columns, unless their order could be wrong."""
-    taken = {j for role in roles for j in body.positions([role])}
-    names = [n for j, n in enumerate(body.header) if j not in taken and n not in (ROW_NAMES, "")]
+    names = _other_columns(body, source)
     by_position = known.n_features is not None or (known.source is not None and not known.ignored)
     numbers = [re.sub(r"^(x|f|v|column_|feature_?)", "", name_key(name)) for name in names]
     if any(set(numbers) == {str(j + k) for j in range(len(names))} for k in (0, 1)):

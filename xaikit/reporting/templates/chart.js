@@ -24,6 +24,7 @@ function ticks(low, high, n) {
   const decimals = Math.max(0, -Math.floor(Math.log10(step) + 1e-9));
   const first = Math.ceil(low / step - 1e-9);
   const count = Math.floor(high / step + 1e-9) - first + 1;
+  if (count < 2 && n < 8) return ticks(low, high, n + 1);
   return Array.from({ length: count }, (_, i) => (first + i) * step)
     .map((value) => [value, fixed(value, decimals)]);
 }
@@ -137,11 +138,11 @@ function drawLine(svg, chart, line, at) {
 
 function reading(chart, i) {
   const parts = chart.lines.filter((line) => ["main", "second"].includes(line.style)).map((line) => {
-    if (line.y[i] === null) return `${line.name} unknown`;
+    if (line.y[i] === null) return `${line.name}: unknown`;
     const reach = line.reach?.[i] ? ` ± ${fixed(line.reach[i], chart.decimals)}` : "";
-    return `${line.name} ${fixed(line.y[i], chart.decimals)}${reach}`;
+    return `${line.name}: ${fixed(line.y[i], chart.decimals)}${reach}`;
   });
-  let text = `${chart.xName} = ${chart.labels[i]}: ${parts.join(", ")}`;
+  let text = `${chart.xName} = ${chart.labels[i]} → ${parts.join("; ")}`;
   if (i === chart.own) {
     text += " (the row as it is)";
   } else if (chart.reference !== null) {

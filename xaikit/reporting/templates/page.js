@@ -26,7 +26,18 @@ function sectionInView() {
   return [...document.querySelectorAll("section")].find(below);
 }
 
-for (const choice of choices) choice.onchange = () => choose(sectionInView());
+// A row opens on the class that the model predicts for it.
+function followRow() {
+  const [row, , output] = choices;
+  if (output) output.value = row.selectedOptions[0].dataset.output ?? output.value;
+}
+
+for (const choice of choices) {
+  choice.onchange = () => {
+    if (choice.name === "row") followRow();
+    choose(sectionInView());
+  };
+}
 for (const button of featureButtons) {
   button.onclick = () => {
     featureChoice.value = button.value;
@@ -40,5 +51,6 @@ for (const link of document.querySelectorAll("nav a")) {
     document.querySelector(link.getAttribute("href")).scrollIntoView();
   };
 }
+followRow();
 choose();
 new ResizeObserver(() => requestAnimationFrame(drawVisible)).observe(document.querySelector("main"));
