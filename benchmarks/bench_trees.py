@@ -31,7 +31,7 @@ _, MEDIUM, _, _, WIDE, DEEP = cases.MODELS
 JOBS = {
     "Path-dependent": (None, 1, N_ROWS, cases.MODELS),
     "Against 100 rows": (100, 1, N_ROWS, cases.MODELS),
-    "Against 5,000 rows": (5_000, 1, 100, [MEDIUM, DEEP]),
+    "Against 5,000 rows": (5_000, 1, 100, [DEEP]),
     "Path-dependent interactions": (None, 2, N_ROWS, [MEDIUM, WIDE, DEEP]),
     "Interactions against 100 rows": (100, 2, N_ROWS, [MEDIUM, WIDE, DEEP]),
 }
@@ -73,12 +73,12 @@ def _shapley(job, name, model) -> Iterator[Line]:
         bool(n_background),
     )
     rows, data = X[:most], X[most:]
-    explain(model, rows[:100], data[:100], marginal, order)
+    explain(model, rows[: 600 if depth == 6 else 100], data[:100], marginal, order)
     gc.freeze()  # each timing begins with a collection, which the peers' modules make slow
     times, expected = {}, None
     for n_rows, threads in dict.fromkeys([(most, 1), (most, 2), (100, 1), (1, 1)]):
         ours = partial(explain, model, rows[:n_rows], data, marginal, order, threads)
-        times[n_rows, threads], answer = timed(ours, 0.2)
+        times[n_rows, threads], answer = timed(ours, 0.3)
         expected = answer if expected is None else expected
         assert np.abs(answer - expected[:n_rows]).max() < 1e-10
 

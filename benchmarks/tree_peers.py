@@ -46,6 +46,8 @@ class Peers:
             for more in (20, 100, 500, 2_500, n_rows):
                 if n < more <= n_rows and (run(n) - first) * more / n < PATIENCE:
                     n = more
+            if peer is cases.own and type(self.model).__name__.startswith("CatBoost"):
+                n = n_rows  # it builds tables for many rows, so its time is no line
             seconds = run(n)
             if n < n_rows:
                 name += f", scaled from {n:,} rows"

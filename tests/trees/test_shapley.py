@@ -10,6 +10,8 @@ import xaikit as xk
 from tests.trees import kernels
 from tests.trees.enumeration import assert_exact
 from tests.trees.models import close, each_model, explainer, fitted
+from xaikit.trees import symmetric
+from xaikit.trees.reading import read_trees
 
 
 @each_model
@@ -23,6 +25,16 @@ def test_values_against_a_background_are_those_of_enumeration(name):
 @each_model
 def test_path_dependent_values_are_those_of_enumeration(name):
     assert_exact(explainer(name, additive=True), fitted(name)[1][:21])
+
+
+@pytest.mark.parametrize("name", ["cat", "cat-nan-last", "cat-labels", "cat-classes", "cat-sum"])
+def test_symmetric_trees_explain_each_kind_of_row_once(name, monkeypatch):
+    monkeypatch.setattr(symmetric, "_CELLS", 300)
+    ex, X = explainer(name, additive=True), fitted(name)[1]
+    rows = X.take(np.arange(300) % len(X), axis=0)
+    assert symmetric.pays(read_trees(ex, ex.schema).ensemble, len(rows))
+    assert_exact(ex, rows, X[20:24], np.arange(4))
+    assert_exact(ex, rows, groups={"both": [ex.features[0], ex.features[3]]})
 
 
 def by_path(name):

@@ -8,7 +8,7 @@ import numpy as np
 
 from xaikit.core.checks import Array
 from xaikit.core.evaluator import batches
-from xaikit.trees import background_leaves, background_walk, path_dependent
+from xaikit.trees import background_leaves, background_walk, path_dependent, symmetric
 from xaikit.trees.cells import n_cells, write_by_player
 from xaikit.trees.ensemble import Ensemble
 from xaikit.trees.pieces import PIECE_COST, THREAD_COST, by_cost, piece_cost, run_tasks
@@ -46,6 +46,9 @@ class TreeGames:
         return mean
 
     def path_dependent(self, X: Array, out: Array, report: Callable[[float], None]) -> None:
+        if not self.pairs and symmetric.pays(self.ensemble, len(X)):
+            self._by_levels(X, None, out, report)
+            return
         plans = [Plan(plan.steps, plan.trees[plan.trees["n_slots"] > 0]) for plan in self.plans]
         costs = [path_dependent.costs(plan, self.pairs) for plan in plans]
         total = len(X) * sum(cost.sum() for cost in costs)
@@ -73,6 +76,9 @@ class TreeGames:
         out: Array,
         report: Callable[[float], None],
     ) -> None:
+        if not self.pairs and symmetric.pays(self.ensemble, len(X), len(background)):
+            self._by_levels(X, (background, weights), out, report)
+            return
         jobs = self._jobs(np.concatenate([X, background]).T.copy(), np.array(weights, float))
         total = sum(cost for _, cost in jobs)
         # Each worker has its own sums and a fixed share, so the same call rounds the same way.
@@ -93,6 +99,28 @@ class TreeGames:
         for more in sums[1:]:
             sums[0] += more
         write_by_player(sums[0], out)
+
+    def _by_levels(
+        self,
+        X: Array,
+        against: tuple[Array, Array] | None,
+        out: Array,
+        report: Callable[[float], None],
+    ) -> None:
+        """``against`` is a background and its weights, or None for the path-dependent game."""
+        e, out[:] = self.ensemble, 0
+        for levels in symmetric.by_levels(e, self.player, len(against[0]) if against else 0):
+            games, kinds = (
+                TreeGames(levels.ensemble, levels.player, False, self.workers),
+                levels.kinds,
+            )
+            table = np.zeros((*kinds.shape, len(e.base)))
+            if against:
+                games.marginal(kinds, levels.turns(against[0]), against[1], table, lambda _: None)
+            else:
+                games.path_dependent(kinds, table, lambda _: None)
+            levels.add_values(table, X, out, self.workers)
+            report(len(levels.tests) / len(e.trees))
 
     def _jobs(self, both: Array, weights: Array) -> list[Job]:
         """Each tree goes to the kernel that should be faster for it."""
