@@ -56,7 +56,7 @@ def half_unit(figure: str) -> float:
 
 def _gap(expected: Number, obtained: Number) -> float:
     # NaN compares false both ways, so it neither confirms nor refutes.
-    return float(abs(expected - obtained))
+    return abs(float(expected - obtained))
 
 
 def _show(value: Number, figure: str = "") -> str:

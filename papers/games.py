@@ -48,16 +48,15 @@ def diners() -> Iterator[Finding]:
 
 def councils() -> Iterator[Finding]:
     # Nine of fifteen votes with five vetoes is the same game as these weights.
-    seats = {f"permanent {i}": 7 for i in range(5)} | {f"elected {i}": 1 for i in range(10)}
-    power = solve(xk.Game.weighted_voting(39, seats))
-    yield printed("Security Council, a permanent member", "421/2145", power["permanent 0"])
-    yield printed("Security Council, an elected member", "4/2145", power["elected 0"])
+    power = solve(xk.Game.weighted_voting(39, [7] * 5 + [1] * 10))
+    yield printed("Security Council, a permanent member", "421/2145", power.iloc[0])
+    yield printed("Security Council, an elected member", "4/2145", power.iloc[-1])
 
     votes = {"France": 4, "Germany": 4, "Italy": 4, "Belgium": 2, "Netherlands": 2, "Luxembourg": 1}
-    power = solve(xk.Game.weighted_voting(12, votes))
-    for state, weight in votes.items():
+    power = solve(xk.Game.weighted_voting(12, list(votes.values())))
+    for (state, weight), share in zip(votes.items(), power, strict=True):
         figure = {4: "7/30", 2: "3/20", 1: "0"}[weight]
-        yield printed(f"EEC of 1958, {state}", figure, power[state], within=0)
+        yield printed(f"EEC of 1958, {state}", figure, share, within=0)
 
 
 def airport() -> Iterator[Finding]:

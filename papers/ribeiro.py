@@ -45,7 +45,7 @@ def run() -> Iterator[Finding]:
             chosen = set(weights.abs().nlargest(K).index)
             recalls.append(len(chosen & gold[text]) / len(gold[text]))
             chances.append(K / len(game.players))
-        recall, chance = np.mean(recalls), np.mean(chances)
+        recall, chance = float(np.mean(recalls)), np.mean(chances)
         obtained = f"{recall:.1%} on {len(recalls)} texts; {chance:.0%} by chance"
         yield claimed(f"{name}, recall", "over 90%", obtained, recall > 0.9)
 
