@@ -57,13 +57,13 @@ def overhead(name, ex, n_rows):
         with tempfile.TemporaryDirectory() as folder:
             return compare(exact=False, checkpoint=Path(folder) / "study")
 
-    plain, results = timed(loop, 4)
+    plain, results = timed(loop, 2)
     values = [r.phi if hasattr(r, "phi") else r.coefficients for r in results]
     np.testing.assert_array_equal(np.concatenate(values), study.phi)
     job = f"Study of {len(runs)} runs on {name}"
-    yield Line(job, timed(partial(compare, exact=False), 4)[0], plain, "a plain loop", OVERHEAD)
+    yield Line(job, timed(partial(compare, exact=False), 2)[0], plain, "a plain loop", OVERHEAD)
     yield Line(
-        f"{job}, checkpointed", timed(with_checkpoint, 4)[0], plain, "a plain loop", OVERHEAD
+        f"{job}, checkpointed", timed(with_checkpoint, 2)[0], plain, "a plain loop", OVERHEAD
     )
 
 
