@@ -20,7 +20,7 @@ lint: $(VENV)/.with-lint
 	$(BIN)/lint-imports
 
 docs: $(VENV)/.with-docs $(VENV)/.with-test-torch r
-	$(BIN)/sphinx-build -W --keep-going -q -j 2 docs docs/_build
+	$(BIN)/sphinx-build -W --keep-going -q -j 2 docs docs/_build/html
 
 papers: $(VENV)/.with-test r
 	$(BIN)/python -m papers $(ARGS)

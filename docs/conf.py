@@ -20,6 +20,7 @@ nb_execution_mode = "force"
 nb_execution_raise_on_error = True
 nb_execution_timeout = 600
 nb_execution_in_temp = True
+nb_output_stderr = "remove"  # progress bars
 # Pages run side by side, and spinning threads would slow them all.
 os.environ.setdefault("OMP_NUM_THREADS", "1")
 

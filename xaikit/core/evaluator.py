@@ -175,7 +175,8 @@ class Evaluator:
         from tqdm import tqdm
 
         delay = 0 if self.ex.progress else 2
-        with tqdm(total=total, unit=unit, unit_scale=True, delay=delay, leave=False) as bar:
+        scaled = unit == " rows"
+        with tqdm(total=total, unit=unit, unit_scale=scaled, delay=delay, leave=False) as bar:
             self._bar = bar
             try:
                 yield bar.update

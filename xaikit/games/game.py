@@ -82,7 +82,7 @@ class Game:
         return Game(*from_table(worths))
 
     @staticmethod
-    def weighted_voting(quota: float, weights: Mapping[Hashable, float] | Sequence[float]) -> Game:
+    def weighted_voting(quota: float, weights: Mapping[Any, float] | Sequence[float]) -> Game:
         """A vote that a coalition wins (worth 1) if its weights reach ``quota``.
 
         >>> vote = Game.weighted_voting(3, {"A": 2, "B": 1, "C": 1})
