@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import copy
-import sys
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import partial
@@ -18,6 +17,7 @@ from xaikit.core.columnwise.shortcut import ROUTE, Shortcut
 from xaikit.core.explainer import Explainer
 from xaikit.core.metering import Metered
 from xaikit.core.model import libraries_of
+from xaikit.core.progress import Advance, ignore, progress_bar
 from xaikit.core.provenance import Provenance, library_versions
 from xaikit.core.result import Subject
 from xaikit.core.schema import Table
@@ -58,7 +58,7 @@ class Evaluator:
         #: Grows as rows bring levels that the data lacks. Earlier codes keep their meaning.
         self.schema = ex.schema
         self.model_rows = 0
-        self._bar: Any = None
+        self._advance: Advance = ignore
         self._shortcut = Shortcut(self.ex)
         self._took_shortcut = False
 
@@ -100,8 +100,7 @@ class Evaluator:
         self.model_rows += model_rows
         if self._meter is not None:
             self._meter.model_rows += model_rows
-        if self._bar is not None:
-            self._bar.update(model_rows)
+        self._advance(model_rows)
 
     def map(
         self,
@@ -122,7 +121,7 @@ class Evaluator:
                 yield from (work(self, task) for task in tasks)
                 return
             blank = copy.copy(self)
-            blank.model_rows, blank._bar, blank._meter = 0, None, None
+            blank.model_rows, blank._advance, blank._meter = 0, ignore, None
             blank._shortcut = Shortcut(self.ex)
             # Shares are few, since a task may take less time than sending it.
             shares = [tasks[at] for at in batches(len(tasks), -(-len(tasks) // (4 * workers)))]
@@ -164,24 +163,16 @@ class Evaluator:
         )
 
     @contextmanager
-    def progress(self, total: int | None, unit: str = " rows") -> Iterator[Callable[[float], Any]]:
+    def progress(self, total: int | None, unit: str = " rows") -> Iterator[Advance]:
         """A bar over ``total`` rows, and a function that advances it. Predicted rows do so too."""
-        wanted = self.ex.progress
-        if wanted is None:
-            wanted = "ipykernel" in sys.modules or (sys.stderr is not None and sys.stderr.isatty())
-        if not wanted or self._bar is not None:
-            yield lambda rows: None
+        if self._advance is not ignore:  # within a larger job, which has the bar
+            yield ignore
             return
-        from tqdm import tqdm
-
-        delay = 0 if self.ex.progress else 2
-        scaled = unit == " rows"
-        with tqdm(total=total, unit=unit, unit_scale=scaled, delay=delay, leave=False) as bar:
-            self._bar = bar
-            try:
-                yield bar.update
-            finally:
-                self._bar = None
+        try:
+            with progress_bar(total, self.ex.progress, unit) as self._advance:
+                yield self._advance
+        finally:
+            self._advance = ignore
 
 
 def batches(n: int, size: int) -> list[slice]:

@@ -60,7 +60,8 @@ def labels(result: Shares, options: Options, row: Any = None) -> dict[str, Any]:
     models = ", ".join(dict.fromkeys(r.subject.model for r in (result, *options.others)))
     rows = f"{len(result.phi):,} rows" if row is None and len(result.phi) > 1 else None
     rows = rows or style.row_name(result.table.labels[0] if row is None else row)
-    title = f"{result.quantity}{method}\n{models}, {rows}"
+    quantities = " and ".join(dict.fromkeys(r.quantity for r in (result, *options.others)))
+    title = f"{quantities}{method}\n{models}, {rows}"
     return {"title": title, "axis": result.subject.describe(), "ax": options.ax}
 
 

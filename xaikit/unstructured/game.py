@@ -11,6 +11,7 @@ import numpy as np
 
 from xaikit.core.checks import Array, check_count, check_positive
 from xaikit.core.evaluator import batches
+from xaikit.core.progress import Advance, ignore, progress_bar
 from xaikit.core.provenance import Omitted, Provenance
 from xaikit.core.randomness import generator, resolve_seed
 from xaikit.core.workers import in_order, n_workers
@@ -23,7 +24,6 @@ from xaikit.games.surrogate import (
     is_tree,
     kernel_weights,
 )
-from xaikit.unstructured.progress import Advance, ignore, progress_bar
 from xaikit.unstructured.results import Parts, PartSurrogate, PartValues
 from xaikit.unstructured.scoring import Scorer
 

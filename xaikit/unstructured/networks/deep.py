@@ -15,13 +15,13 @@ import numpy as np
 
 from xaikit.core.checks import Array
 from xaikit.core.evaluator import batches
+from xaikit.core.progress import Advance, progress_bar
 from xaikit.unstructured.networks.blame import refusal
 from xaikit.unstructured.networks.calls import Call, name_of, watching
 from xaikit.unstructured.networks.module import borrowed
 from xaikit.unstructured.networks.network import Network
 from xaikit.unstructured.networks.result import NetworkAttribution
 from xaikit.unstructured.networks.rules import RULES, rule_for
-from xaikit.unstructured.progress import Advance, progress_bar
 
 
 def deep_shap(

@@ -18,11 +18,11 @@ import numpy as np
 
 from xaikit.core.checks import Array, check_count
 from xaikit.core.evaluator import batches
+from xaikit.core.progress import Advance, progress_bar
 from xaikit.core.randomness import generator, resolve_seed
 from xaikit.unstructured.networks.module import borrowed
 from xaikit.unstructured.networks.network import Network
 from xaikit.unstructured.networks.result import NetworkAttribution
-from xaikit.unstructured.progress import Advance, progress_bar
 
 
 def gradient_shap(
