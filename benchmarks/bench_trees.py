@@ -78,7 +78,8 @@ def _shapley(job, name, model) -> Iterator[Line]:
     times, expected = {}, None
     for n_rows, threads in dict.fromkeys([(most, 1), (most, 2), (100, 1), (1, 1)]):
         ours = partial(explain, model, rows[:n_rows], data, marginal, order, threads)
-        times[n_rows, threads], answer = timed(ours, 0.3)
+        # The first large results also wait for memory that the process has never touched.
+        times[n_rows, threads], answer = timed(ours, 0.7 if order == 2 and not times else 0.2)
         expected = answer if expected is None else expected
         assert np.abs(answer - expected[:n_rows]).max() < 1e-10
 

@@ -44,7 +44,8 @@ class Peers:
                 continue
             n = min(n_rows, 4)
             for more in (20, 100, 500, 2_500, n_rows):
-                if n < more <= n_rows and (run(n) - first) * more / n < PATIENCE:
+                patience = PATIENCE * (2 if more == n_rows else 1)  # best not to scale at all
+                if n < more <= n_rows and (run(n) - first) * more / n < patience:
                     n = more
             if peer is cases.own and type(self.model).__name__.startswith("CatBoost"):
                 n = n_rows  # it builds tables for many rows, so its time is no line

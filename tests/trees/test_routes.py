@@ -16,7 +16,7 @@ from tests.trees import kernels
 from tests.trees import models as m
 from tests.trees.enumeration import as_black_box, assert_exact
 from tests.trees.models import close, explainer, fitted
-from xaikit.local import tree_route
+from xaikit.local import routes, tree_route
 from xaikit.trees import background_walk, pieces, shapley
 from xaikit.trees.readers import xgboost
 
@@ -79,7 +79,8 @@ def test_rows_that_the_model_refuses_are_refused():
         xk.shapley(explainer("gb"), rows)
 
 
-def test_a_long_job_on_a_boosted_probability_names_the_faster_scale():
+def test_a_long_job_on_a_boosted_probability_names_the_faster_scale(monkeypatch):
+    monkeypatch.setattr(routes, "LONG_JOB", 2000)
     ex, X = explainer("xgb-binary"), fitted("xgb-binary")[1]
     with pytest.warns(UserWarning, match="scale='link'"):
         xk.shapley(ex, X[:60], background=X[:2])
