@@ -91,6 +91,22 @@ def test_xgboost_keeps_its_categories_and_its_early_stop(name, tmp_path):
     np.testing.assert_allclose(predictions(path, target="sold", classes=("no", "yes")), expected)
 
 
+def test_xgboost_never_confuses_labels_with_accents(tmp_path):
+    table = TABLE.assign(town=np.resize(["Zü", "a", "c"], len(TABLE)))
+    matrix = xgboost.DMatrix(
+        table[["town"]].astype("category"), table.town == "c", enable_categorical=True
+    )
+    booster = xgboost.train({}, matrix, 3)
+    booster.save_model(path := tmp_path / "m.json")
+    expected, some = booster.predict(matrix), table.town == "a"
+    np.testing.assert_allclose(predictions(path, table), expected)
+    if "utf8_bytes" in path.read_text():
+        np.testing.assert_allclose(predictions(path, table[some]), expected[some])
+    else:
+        with pytest.raises(ValueError, match="confuses labels that are not ASCII"):
+            predictions(path, table[some])
+
+
 def test_a_bare_xgboost_booster(tmp_path):
     matrix = xgboost.DMatrix(CATEGORIES, SOLD, enable_categorical=True)
     booster = xgboost.train({}, matrix, 3)
@@ -106,7 +122,7 @@ def test_lightgbm_keeps_its_categories(kind, tmp_path):
         else CATEGORIES
     )
     data = data.astype({"rooms": "category"}) if kind == "numbers too" else data
-    small = {"min_child_samples": 3, "min_data_per_group": 3, "cat_smooth": 1}
+    small = {"min_child_samples": 3, "min_data_per_group": 3, "max_cat_to_onehot": 8}
     model = lightgbm.LGBMClassifier(n_estimators=9, verbose=-1, **small)
     model.fit(data, SOLD | (TABLE.rooms == 3))
     assert model.feature_importances_.all()

@@ -33,6 +33,13 @@ class Expected:
     levels: tuple[Any, ...] = ()
     #: Whether the model needs labels in pandas' category dtype.
     category: bool = False
+    #: Older XGBoost joins labels as bytes, and cuts them by characters. That cannot be read back
+    #: unless they are ASCII, and it matches only the same labels in the same order.
+    garbled: tuple[bytes, tuple[int, ...]] | None = None
+
+    def matches(self, labels: Sequence[str]) -> bool:
+        ends = (0, *itertools.accumulate(map(len, labels)))
+        return self.garbled in (None, ("".join(labels).encode()[: ends[-1]], ends))
 
     @classmethod
     def of_levels(cls, levels: Iterable[Any], *, category: bool = False) -> "Expected":
@@ -140,15 +147,19 @@ def _xgboost(booster: Any) -> list[Expected]:
         model = json.loads(booster.save_raw("json"))["learner"]["gradient_booster"]
         stored = model.get("gbtree", model)["model"].get("cats", {}).get("enc", ())
         for j, column in enumerate(stored):
-            values, cuts = column["values"], itertools.pairwise(column.get("offsets", ()))
-            if values and "offsets" not in column:
-                takes[j] = Expected.of_levels(values, category=True)
-            elif values:
-                # XGBoost cuts labels that are not ASCII short, so those cannot be read back.
-                whole = min(values) >= 0 and max(values) < 128
-                levels = [bytes(values[a:b]).decode() for a, b in cuts] if whole else []
-                takes[j] = Expected("text", tuple(levels), category=True)
+            if column.get("offsets"):
+                takes[j] = _xgboost_labels(column)
+            elif column.get("values"):
+                takes[j] = Expected.of_levels(column["values"], category=True)
     return takes
+
+
+def _xgboost_labels(stored: dict[str, list[int]]) -> Expected:
+    text = bytes(value % 256 for value in stored.get("utf8_bytes") or stored["values"])
+    if "utf8_bytes" not in stored and not text.isascii():
+        return Expected("text", category=True, garbled=(text, tuple(stored["offsets"])))
+    levels = (text[a:b].decode(errors="replace") for a, b in itertools.pairwise(stored["offsets"]))
+    return Expected.of_levels(levels, category=True)
 
 
 def _lightgbm(booster: Any) -> list[Expected]:

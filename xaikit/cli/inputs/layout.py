@@ -60,7 +60,11 @@ class Body:
     def _lacks(self, absent: list[Hashable], spare: list[str]) -> ValueError:
         near = difflib.get_close_matches(str(absent[0]), spare, n=1)
         hint = f" Is {near[0]!r} meant for {absent[0]!r}?" if near else ""
-        if self.sep is not None and len(spare) == len(self.header):
+        if (
+            self.sep is not None
+            and len(spare) == len(self.header)
+            and re.search(r"[,;\t| ]", "".join(spare))
+        ):
             hint = f" Its fields were split at {self.sep!r}; name another separator with --sep."
         return ValueError(
             f"{self.name} lacks the column{'s' * (len(absent) > 1)} {listing(absent)}. "

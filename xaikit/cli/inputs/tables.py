@@ -54,7 +54,9 @@ def read_columns(
         present = cells.without(_missing_labels(cells, wanted, spelling))
         columns[name] = read_labels(present, wanted.levels, notes, new=new)
     columns |= zip((cells.name for cells, _ in numeric), numbers.settle(numeric), strict=True)
-    frame = pd.DataFrame({name: _as_wanted(columns[name], expected[name]) for name in expected})
+    frame = pd.DataFrame(
+        {name: _as_wanted(name, columns[name], expected[name]) for name in expected}
+    )
     if not body.typed:
         _check_last_row(body, frame)
     return frame
@@ -107,7 +109,7 @@ def _with_named(usual: set[str], spelling: Spelling) -> set[str]:
     return {"", *named} if "" in spelling.missing else usual | named
 
 
-def _as_wanted(column: pd.Series, wanted: Expected) -> pd.Series:
+def _as_wanted(name: Hashable, column: pd.Series, wanted: Expected) -> pd.Series:
     if wanted.kind == "text" and column.isna().all():
         column = column.astype(object)
     if not wanted.category or not (wanted.levels or column.dtype.kind == "O"):
@@ -115,6 +117,11 @@ def _as_wanted(column: pd.Series, wanted: Expected) -> pd.Series:
     if isinstance(column.dtype, pd.CategoricalDtype):
         return column
     new = sorted(set(column.dropna().tolist()) - set(wanted.levels))
+    if wanted.garbled and not wanted.matches(new):
+        raise ValueError(
+            f"This XGBoost release confuses labels that are not ASCII, such as those of {name!r}, "
+            "unless the file has just the labels of fitting. Fit again with a newer release."
+        )
     return column.astype(pd.CategoricalDtype([*wanted.levels, *new]))
 
 
