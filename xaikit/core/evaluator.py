@@ -55,6 +55,7 @@ class Evaluator:
         # A meter hears of rows through `count`, so that every route is counted alike.
         self._meter = ex if isinstance(ex, Metered) else None
         self.ex: Explainer = ex.unmetered if isinstance(ex, Metered) else ex
+        self.ex.check_unchanged()
         #: Grows as rows bring levels that the data lacks. Earlier codes keep their meaning.
         self.schema = ex.schema
         self.model_rows = 0

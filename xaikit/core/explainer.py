@@ -10,14 +10,15 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from xaikit.core import steadiness
 from xaikit.core.adapters import adapt
 from xaikit.core.adapters.estimators import unwrap
 from xaikit.core.checks import Array, check_count, check_option, check_weights, read_only
 from xaikit.core.containers import Container, container_of, to_pandas
 from xaikit.core.fingerprint import fingerprint
-from xaikit.core.model import Model, model_name
-from xaikit.core.outputs import read_y, resolve_outputs, targets
-from xaikit.core.schema import Schema, Table, pick_columns
+from xaikit.core.model import Model, libraries_of, model_name
+from xaikit.core.outputs import check_pairing, read_y, resolve_outputs, targets
+from xaikit.core.schema import Schema, Table, pick_columns, same_cells
 from xaikit.core.scores import call_model
 
 #: Cells in one batch of altered rows (32 MB encoded), and a cap for narrow tables.
@@ -94,6 +95,7 @@ class Explainer:
         self.y = None if y is None else read_y(y, X, n_rows)
         self.sample_weight = None
         if sample_weight is not None:
+            check_pairing("sample_weight", sample_weight, X)
             self.sample_weight = read_only(check_weights("sample_weight", sample_weight, n_rows))
         self.scale = scale
         self.label = model_name(unwrap(model)[1]) if label is None else str(label)
@@ -110,6 +112,35 @@ class Explainer:
         )
         #: Predictions for a few rows of the data, which identify the model in provenance.
         self.probes = read_only(self._outputs.pick(scores))
+        self._probed_at, self._probed = at, self.data.values[at]
+        self._fitted = steadiness.fitted_state(self.adapter.source)
+        # A formula is evaluated anew on each table. Other models are checked in `predictions`.
+        if "statsmodels" in libraries_of(model) and len(at) == N_PROBES:
+            self._check_company(np.vstack([self._probe(slice(2)), self._probe(slice(2, None))]))
+
+    def check_unchanged(self) -> None:
+        """Refuse a model that was fitted again in place, as happens in a notebook."""
+        now = steadiness.fitted_state(self.adapter.source)
+        if not steadiness.same_state(self._fitted, now):
+            again = self._probe()
+            # A model that is random at every call has not changed for that.
+            if self._differs(again) and self._repeats(again):
+                raise ValueError(steadiness.REFITTED)
+            self._fitted = now
+
+    def _check_company(self, found: Array) -> None:
+        """``found`` is what the probe rows got in other tables."""
+        if self._differs(found) and self._repeats(self.probes):
+            raise ValueError(steadiness.DEPENDS_ON_BATCH)
+
+    def _repeats(self, scores: Array) -> bool:
+        return np.allclose(self._probe(), scores, 32 * self.precision, 0)
+
+    def _differs(self, scores: Array) -> bool:
+        return steadiness.differ(self.probes, scores, self.precision)
+
+    def _probe(self, rows: slice = slice(None)) -> Array:
+        return self.predict_encoded(self.schema, self._probed[rows].copy())
 
     @property
     def schema(self) -> Schema:
@@ -167,7 +198,12 @@ class Explainer:
     @cached_property
     def predictions(self) -> Array:
         """Rows × outputs for the unaltered data, predicted once."""
-        return read_only(self.predict_encoded(self.schema, self.data.values))
+        scores = self.predict_encoded(self.schema, self.data.values)
+        # Studies and checks copy an explainer and give the copy other rows.
+        at = self._probed_at
+        if at[-1] < len(scores) and same_cells(self.data.values[at], self._probed).all():
+            self._check_company(scores[at])
+        return read_only(scores)
 
     def targets(self, needed_by: str) -> Array:
         """Rows × outputs of observed values; for a class, 1 where the row has it and else 0."""

@@ -34,6 +34,19 @@ class Outputs:
         return scores if self.chosen == tuple(range(self.width)) else scores[:, self.chosen]
 
 
+def check_pairing(name: str, values: Any, X: Any) -> None:
+    """Refuse values for the rows of ``X`` whose labels and positions disagree."""
+    if isinstance(values, pd.Series | pd.DataFrame) and isinstance(X, pd.DataFrame):
+        index = values.index
+        shuffled = not X.index.equals(index) and X.index.is_unique and index.is_unique
+        if shuffled and len(index) == len(X) and X.index.isin(index).all():
+            raise ValueError(
+                f"{name} has the index labels of X in another order, so rows could be paired in "
+                f"two ways. Pass {name}.loc[X.index] to pair by label, or {name}.to_numpy() to "
+                "pair by position."
+            )
+
+
 def read_y(y: Any, X: Any, n_rows: int) -> pd.DataFrame:
     """A copy of ``y`` with one column per target."""
     if isinstance(y, pd.Series | pd.DataFrame):
@@ -47,13 +60,7 @@ def read_y(y: Any, X: Any, n_rows: int) -> pd.DataFrame:
         frame = pd.DataFrame(array, columns=names)
     if len(frame) != n_rows:
         raise ValueError(f"y has {len(frame)} rows, but X has {n_rows}. Pass one target per row.")
-    if isinstance(y, pd.Series | pd.DataFrame) and isinstance(X, pd.DataFrame):
-        shuffled = not X.index.equals(y.index) and X.index.is_unique and y.index.is_unique
-        if shuffled and X.index.isin(y.index).all():
-            raise ValueError(
-                "y has the index labels of X in another order, so rows could be paired in two "
-                "ways. Pass y.loc[X.index] to pair by label, or y.to_numpy() to pair by position."
-            )
+    check_pairing("y", y, X)
     if n_missing := int(frame.isna().to_numpy().any(axis=1).sum()):
         raise ValueError(f"y is missing in {n_missing} rows. Drop them from X and y, or omit y.")
     return frame.reset_index(drop=True).copy()

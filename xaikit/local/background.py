@@ -8,6 +8,7 @@ import numpy as np
 
 from xaikit.core.checks import Array, check_count, check_weights
 from xaikit.core.evaluator import Evaluator
+from xaikit.core.outputs import check_pairing
 from xaikit.core.randomness import generator
 from xaikit.core.schema import Table, same_cells
 
@@ -70,6 +71,7 @@ def resolve_background(run: Evaluator, background: Any, seed: int) -> Reference:
         table = run.encode(background.rows, "background")
     weights = background.weights
     if weights is not None:
+        check_pairing("weights", weights, background.rows)
         weights = check_weights("The background's weights", weights, len(table))
     # Rows of the data are recorded by position, which keeps them out of saved results.
     found = _positions_in(data, table)

@@ -1,0 +1,76 @@
+"""Models and weights that would give wrong numbers without a word are refused."""
+
+import pickle
+
+import numpy as np
+import pandas as pd
+import pytest
+import statsmodels.formula.api as smf
+from catboost import CatBoostRegressor
+from lightgbm import LGBMRegressor
+from sklearn.ensemble import RandomForestRegressor
+from sklearn.linear_model import Ridge
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
+from xgboost import XGBRegressor
+
+import xaikit as xk
+
+X = pd.DataFrame(np.random.default_rng(0).normal(size=(80, 2)), columns=["a", "b"])
+y = 3 * X.a + X.b
+
+
+@pytest.mark.parametrize(
+    "model",
+    [
+        make_pipeline(StandardScaler(), Ridge()),
+        RandomForestRegressor(3, random_state=0),
+        XGBRegressor(n_estimators=3),
+        LGBMRegressor(n_estimators=3, verbose=-1),
+        CatBoostRegressor(iterations=3, verbose=0, allow_writing_files=False),
+    ],
+)
+def test_a_model_fitted_again_needs_a_new_explainer(model):
+    ex = xk.Explainer(model.fit(X, y), X, y)
+    before = xk.performance(ex).to_frame()
+    pd.testing.assert_frame_equal(xk.performance(pickle.loads(pickle.dumps(ex))).to_frame(), before)
+    model.fit(X, y)
+    pd.testing.assert_frame_equal(xk.performance(ex).to_frame(), before)
+    model.fit(X, -y)
+    with pytest.raises(ValueError, match="fitted again"):
+        xk.performance(ex)
+
+
+def test_a_formula_may_not_take_means_of_the_table_that_it_predicts():
+    with pytest.raises(ValueError, match="beside other rows"):
+        xk.Explainer(smf.ols("y ~ I(a - a.mean()) + b", X.assign(y=y)).fit(), X)
+    ex = xk.Explainer(smf.ols("y ~ center(a) + b", X.assign(y=y)).fit(), X)
+    np.testing.assert_allclose(xk.shapley(ex, X[:2]).prediction, y[:2])
+
+
+def test_nor_may_a_function():
+    with pytest.raises(ValueError, match="beside other rows"):
+        xk.shapley(xk.Explainer(lambda d: d.a.rank(pct=True) + d.b / d.b.max(), X), X[:1])
+
+
+def test_a_random_model_is_not_mistaken_for_one():
+    rng = np.random.default_rng(0)
+    ex = xk.Explainer(lambda d: d.a + rng.normal(size=len(d)), X)
+    assert (ex.predictions[:, 0] - X.a).std() == pytest.approx(1, abs=0.25)
+
+
+def test_weights_in_another_order_are_refused():
+    weights = X.b.abs().sort_values()
+    with pytest.raises(ValueError, match=r"sample_weight\.loc\[X.index\]"):
+        xk.Explainer(lambda d: d.a, X, sample_weight=weights)
+    ex = xk.Explainer(lambda d: d.a, X, sample_weight=weights.loc[X.index])
+    assert xk.shapley(ex, X[:1]).base[0] == pytest.approx(np.average(X.a, weights=X.b.abs()))
+    with pytest.raises(ValueError, match="another order"):
+        xk.shapley(ex, X[:1], background=xk.Background(X, weights))
+
+
+def test_a_study_may_give_the_explainer_other_rows():
+    ex = xk.Explainer(lambda d: d.a * d.b, X)
+    for background in (X[:9], X[::-1]):
+        study = xk.compare(ex, X[:1], methods=["exact"], seeds=1, background=background)
+        assert "failed" not in repr(study)
