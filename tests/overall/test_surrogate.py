@@ -25,7 +25,7 @@ def test_rules_use_sets_of_levels_and_missing_values():
     ex = xk.Explainer(lambda d: 10.0 * d.kind.isin(["a", "c"]) + (d.n == 2), X)
     found = xk.surrogate_tree(ex)
     rules = found.to_frame().set_index("prediction").rule
-    assert rules[10] == "kind in {a, c} and n ≤ 1.5 or missing"
+    assert rules[10] == "kind in {a, c} and (n ≤ 1.5 or missing)"
     assert rules[1] == "kind in {b, d} and n > 1.5"
     assert (found.r2, found.held_out_r2) == (1, 1)
 

@@ -18,6 +18,8 @@ from xaikit.core.columns import Column
 from xaikit.core.schema import Schema
 from xaikit.plots.style import value_text
 
+_OR_MISSING = " or missing"
+
 
 @dataclass(frozen=True)
 class SurrogateNode:
@@ -66,7 +68,7 @@ class SurrogateNode:
                 _levels(self.right_values, self.left_values),
             ]
         if self.missing_left is not None:
-            sides[not self.missing_left] += " or missing"
+            sides[not self.missing_left] += _OR_MISSING
         return sides
 
     def predict(self, schema: Schema, values: Array) -> Array:
@@ -81,7 +83,9 @@ class SurrogateNode:
     def leaves(self, path: tuple[str, ...] = ()) -> Iterator[tuple[str, SurrogateNode]]:
         """Each leaf with its rule."""
         if not self.children:
-            yield " and ".join(path) or "all rows", self
+            # Without brackets, "a or missing and b" would read as "a, or missing and b".
+            parts = (f"({p})" if len(path) > 1 and p.endswith(_OR_MISSING) else p for p in path)
+            yield " and ".join(parts) or "all rows", self
             return
         for child, condition in zip(self.children, self.conditions(), strict=True):
             yield from child.leaves((*path, f"{self.feature} {condition}"))
