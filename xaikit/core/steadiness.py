@@ -13,7 +13,7 @@ REFITTED = (
 )
 DEPENDS_ON_BATCH = (
     "The model predicts a row differently beside other rows, so its explanations would be wrong. "
-    "It computes something from the table that it is given, such as x.mean(), ranks, cat.codes or "
+    "It computes something from the table that it is given, such as x.mean(), ranks, factorize or "
     "get_dummies. Learn that once from the training data: in a Pipeline step, or in a formula "
     "with center() or standardize()."
 )
