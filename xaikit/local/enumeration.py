@@ -57,7 +57,7 @@ def checked_costs(games: MarginalGames, budget: int | None) -> Array:
 
 
 def affordable(games: MarginalGames, budget: int) -> bool:
-    """Whether any row might be enumerated within the budget, judging by the first background rows."""
+    """Whether the budget might enumerate any row, judging by the first background rows."""
     return bool((costs(games.part(slice(256)).merged(), budget) <= budget).any())
 
 

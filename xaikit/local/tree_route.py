@@ -25,7 +25,7 @@ _SUMS = 2**25
 
 
 def shapley(request: Request) -> Answer:
-    """Shapley values, or :class:`UnreadableError` with the reason why the trees cannot give them."""
+    """Shapley values, or :class:`UnreadableError` with the reason why the trees give none."""
     return _answer(request, pairs=False)
 
 
