@@ -77,6 +77,8 @@ class RModel:
     X: pd.DataFrame | None = None
     y: pd.Series | None = None
     output: Hashable | None = None
+    #: The levels of each factor that it takes, as far as it records them.
+    levels: dict[Hashable, tuple[str, ...]] = field(default_factory=dict)
     #: The seed that :func:`fit` gave to R.
     seed: int | None = field(default=None, kw_only=True)
 
@@ -91,6 +93,7 @@ class RModel:
         y = None if summary["y"] is None or X is None else read_column(summary["y"])
         classes = [] if summary["classes"] is None else read_column(summary["classes"]).tolist()
         whole = (int(c) if isinstance(c, float) and c.is_integer() else c for c in classes)
+        levels = map(texts, summary["levels"])
         return cls(
             engine,
             one("kind"),
@@ -103,6 +106,7 @@ class RModel:
             X,
             None if y is None or X is None else y.set_axis(X.index),
             one("output"),
+            dict(zip(texts(summary["factors"]), map(tuple, levels), strict=True)),
         )
 
     @property

@@ -233,6 +233,8 @@ summarise_model <- function(spec) {
     output = spec[["output"]],
     features = spec$features,
     response = spec$response,
+    factors = names(Filter(is.factor, spec$inputs)),
+    levels = lapply(unname(Filter(is.factor, spec$inputs)), function(f) setdiff(levels(f), NA)),
     X = if (!is.null(spec$X)) write_table(spec$X),
     y = if (!is.null(spec$y)) write_column(spec$y, "y")
   )

@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from r_bridge.models import RModel
 from xaikit.core.adapters.estimators import unwrap
 from xaikit.core.checks import plain
 from xaikit.core.model import libraries_of
@@ -23,6 +24,7 @@ _TAKE_NUMBERS = tuple(
         "preprocessing._polynomial", "svm", "tree",
     )
 )  # fmt: skip
+_R_NUMBER = re.compile(r"-?(0|[1-9]\d*)(\.\d+)?(e[+-]\d+)?")
 
 
 @dataclass(frozen=True)
@@ -65,6 +67,11 @@ def expectations(model: Any, features: Sequence[Hashable]) -> Found:
             if column.dtype.kind in "iufO":
                 labels = column.dtype.kind == "O"
                 found[name] = Expected.of_levels(column.unique()) if labels else NUMBER
+    elif isinstance(model, RModel):
+        # R matches numbers to its levels by value, however it wrote them.
+        for name, levels in model.levels.items():
+            if not all(map(_R_NUMBER.fullmatch, levels)):
+                found[name] = Expected.of_levels(levels)
     else:
         _follow(model, list(features), found)
     return {name: found.get(name, Expected()) for name in features}

@@ -1,17 +1,81 @@
 """A few predictions, to find what a model minds but does not record."""
 
-from collections.abc import Hashable, Mapping
+import re
+import warnings
+from collections.abc import Collection, Hashable, Mapping
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from xaikit.cli.inputs.expected import Expected
+from xaikit.cli.inputs.layout import Body
+from xaikit.cli.inputs.sheets import cell_text
 from xaikit.core.checks import listing
 from xaikit.core.model import Model
 
 PROBED_ROWS, MAX_CODES = 200, 50
 _KINDS = {"i": "numbers", "u": "numbers", "f": "numbers", "b": "booleans", "M": "dates"}
+
+
+def restore_labels(
+    model: Model, X: pd.DataFrame, body: Body, unknown: list[Hashable], missing: Collection[str]
+) -> pd.DataFrame:
+    """Find the labels that were read as a number (007), a date, or missing (NA, for Namibia).
+
+    ``unknown`` names the columns whose labels the model does not record. It knows a label if it
+    predicts from it unlike from the cell as it was read, and unlike from a made-up label.
+    """
+    X = X.copy()
+    cells = body.cells.iloc[:, body.positions(unknown)].set_axis(X.index)
+    written = {name: cells.iloc[:, j] for j, name in enumerate(unknown)}
+    for name, column in written.items():
+        dates = X[name].dtype.kind == "M"
+        pattern = r".+" if dates else r"0\d+"
+        texts = [c for c in column.unique() if isinstance(c, str) and re.fullmatch(pattern, c)]
+        labels = column[column.isin(texts) & X[name].notna()]
+        if len(labels) and X[name].dtype.kind in "ifM":
+            own, as_read, made_up = _trials(model, X, name, labels, "0" + labels)
+            # A model that parses dates itself might take the month for the day.
+            if _differs(own, as_read, made_up) and (not dates or _same(as_read, made_up)):
+                X[name] = column.map(cell_text).where(X[name].notna())
+    for name, column in written.items():
+        marked = (column == "NA") & X[name].isna()
+        unsaid = marked.any() and X[name].dtype.kind == "O" and "NA" not in missing
+        if unsaid and _differs(*_trials(model, X, name, column[marked], "QZ")):
+            raise ValueError(
+                f"{body.place(int(marked.argmax()))}: {name!r} holds 'NA', which the model seems "
+                "to know as a label. Pass --missing '' to keep it, or --missing NA."
+            )
+    return X
+
+
+def _trials(
+    model: Model, X: pd.DataFrame, name: Hashable, labels: pd.Series, made_up: Any
+) -> list[Any]:
+    """Predictions with the labels, the cells as read, and made-up labels; None where refused."""
+    rows = X.loc[labels.index]
+    # The model may refuse a row for a gap in another column.
+    whole = rows.drop(columns=[name]).notna().all(axis=1)
+    rows, found = (rows[whole] if whole.any() else rows)[:PROBED_ROWS], list[Any]()
+    for values in (labels, X[name], made_up):
+        trial = rows.copy()
+        trial[name] = values
+        try:
+            with warnings.catch_warnings(action="ignore"):  # of the made-up labels
+                scores = np.asarray(model.predict(trial.to_numpy() if model.takes_array else trial))
+            found.append(scores if np.isfinite(scores).all() else None)
+        except Exception:  # a model can raise anything
+            found.append(None)
+    return found
+
+
+def _same(first: Any, second: Any) -> bool:
+    return first is not None and second is not None and np.allclose(first, second, 1e-9, 0)
+
+
+def _differs(own: Any, *others: Any) -> bool:
+    return own is not None and not any(_same(own, other) for other in others)
 
 
 def try_model(model: Model, X: pd.DataFrame, file: str) -> None:
@@ -31,8 +95,9 @@ def try_model(model: Model, X: pd.DataFrame, file: str) -> None:
             f"{kind} in {listing(names, 6)}" for kind, names in columns.items() if names
         )
         cause = str(error).strip().partition("\n")[0][:300].rstrip(".")
+        hint = " If it takes dates as text, name them with --text." * ("dates" in columns)
         raise ValueError(
-            f"The model cannot predict from {file} ({cause}). It has {read}."
+            f"The model cannot predict from {file} ({cause}). It has {read}.{hint}"
         ) from error
 
 
@@ -63,22 +128,28 @@ def check_hidden_labels(catboost: Any, table: pd.DataFrame, names: list[Hashable
     """CatBoost keeps only hashes of its labels, and takes any other text without a word.
 
     A column that the model uses must therefore predict unlike a made-up label. If it does so only
-    with the space that follows a file's commas, the ``table`` gets that space back.
+    in another spelling of the same values, the ``table`` gets that spelling.
     """
-    probes = table[names].iloc[:: max(1, len(table) // PROBED_ROWS)]
+    step = max(1, len(table) // PROBED_ROWS)
     used = catboost.get_feature_importance()
-    for name in (names[j] for j in catboost.get_cat_feature_indices() if used[j] > 1):
-        labels = probes[name].astype(str)
-        trials = (probes.astype({name: object}) for _ in range(3))
-        scores = []
-        for trial, values in zip(trials, ("never seen", labels, " " + labels), strict=True):
-            trial[name] = values
-            scores.append(catboost.predict(trial, prediction_type="RawFormulaVal"))
-        as_read, padded = (not np.array_equal(scores[0], other) for other in scores[1:])
-        if not as_read and padded:
-            table[name] = " " + table[name].astype(str)
-        elif not as_read and labels.nunique() > 1:
+
+    def margins(name: Hashable, labels: Any) -> Any:
+        trial = table[names].iloc[::step].astype({name: object})
+        trial[name] = labels
+        return catboost.predict(trial, prediction_type="RawFormulaVal")
+
+    for j in (j for j in catboost.get_cat_feature_indices() if used[j] > 0):
+        name, labels = names[j], table[names[j]].astype(str)
+        unseen = margins(name, "never seen")
+        spellings = [labels, " " + labels]  # with the space that follows a file's commas
+        if (flags := labels.str.lower()).isin(["true", "false"]).all():
+            # CatBoost hashes a boolean as 1 or 0.
+            spellings += [flags.map({"true": "1", "false": "0"}), flags.str.title()]
+        known = next((s for s in spellings if (margins(name, s) != unseen).any()), None)
+        if known is None and used[j] > 1 and labels.nunique() > 1:
             raise ValueError(
                 f"The model treats all labels of {name!r} ({listing(labels.unique(), 3)}) as new. "
                 "Spell them as in fitting, or pass --new-labels if that is right."
             )
+        if known is not None and known is not labels:
+            table[name] = known

@@ -14,7 +14,7 @@ from r_bridge.sources import read_rds
 from xaikit.cli.inputs.expected import NUMBER, Expected, expectations, formula_data
 from xaikit.cli.inputs.layout import Body, name_key, read_body
 from xaikit.cli.inputs.models import read_model
-from xaikit.cli.inputs.probing import check_hidden_labels, coded_columns, try_model
+from xaikit.cli.inputs.probing import check_hidden_labels, coded_columns, restore_labels, try_model
 from xaikit.cli.inputs.rows import choose_rows, row_labels
 from xaikit.cli.inputs.sheets import ROW_NAMES, Spelling, cell_text
 from xaikit.cli.inputs.tables import read_columns
@@ -86,6 +86,9 @@ def read_files(source: Source) -> Files:
     table.index = row_labels(body, source.id_column, notes)
     if isinstance(model, RModel):
         table = table.apply(_as_r_dates)
+    hidden = [n for n in names if expected[n].kind != "number" and not expected[n].levels]
+    if hidden and not body.typed:
+        table[names] = restore_labels(known, table[names], body, hidden, source.spelling.missing)
     try_model(known, table[names], body.name)
     by_formula = isinstance(model, RModel) or formula_data(model) is not None
     if coded := coded_columns(known, table[names], expected, probe=by_formula):
