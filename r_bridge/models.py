@@ -79,6 +79,8 @@ class RModel:
     output: Hashable | None = None
     #: The levels of each factor that it takes, as far as it records them.
     levels: dict[Hashable, tuple[str, ...]] = field(default_factory=dict)
+    #: The left of its formula if that is not a plain column, such as "log(price)".
+    transformed: str | None = None
     #: The seed that :func:`fit` gave to R.
     seed: int | None = field(default=None, kw_only=True)
 
@@ -107,6 +109,7 @@ class RModel:
             None if y is None or X is None else y.set_axis(X.index),
             one("output"),
             dict(zip(texts(summary["factors"]), map(tuple, levels), strict=True)),
+            one("transformed"),
         )
 
     @property

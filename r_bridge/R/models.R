@@ -39,8 +39,28 @@ describe_model <- function(model, data = NULL, predict = NULL, y = NULL, target 
     y <- spec$y %or% y %or% tryCatch(eval(response, data, globalenv()), error = function(e) NULL)
     return(c(spec, probed_outputs(spec, data, y)))
   }
-  c(spec, list(features = features_of(model, data)), own_outputs(kind, model))
+  spec <- c(spec, list(features = features_of(model, data)), own_outputs(kind, model))
+  if (spec$task == "regression" && is.null(spec[["outputs"]])) {
+    spec$transformed <- transformed_response(model)
+  }
+  if (isTRUE(target %in% all.vars(spec$transformed))) {
+    refuse(
+      "The model predicts ", deparse1(spec$transformed), ", which cannot be compared with '",
+      target, "'. Pass a vector as y, on the scale of the predictions."
+    )
+  }
+  spec
 }
+
+# The left of a formula such as log(y) ~ x, whose predictions are not on the scale of y.
+transformed_response <- function(model) {
+  formula <- model_terms(model) %or% Find(function(part) is_call(part, "~"), as.list(model$call))
+  left <- if (length(formula) == 3) formula[[2]]
+  while (is_call(left, c("(", "I", "as.numeric", "as.double"))) left <- left[[2]]
+  if (is.call(left)) left
+}
+
+is_call <- function(code, names) is.call(code) && deparse1(code[[1]]) %in% names
 
 call_model <- local(function(model, newdata) model(newdata), baseenv()) # saved without the bridge
 
@@ -233,6 +253,7 @@ summarise_model <- function(spec) {
     output = spec[["output"]],
     features = spec$features,
     response = spec$response,
+    transformed = if (!is.null(spec$transformed)) deparse1(spec$transformed),
     factors = names(Filter(is.factor, spec$inputs)),
     levels = lapply(unname(Filter(is.factor, spec$inputs)), function(f) setdiff(levels(f), NA)),
     X = if (!is.null(spec$X)) write_table(spec$X),

@@ -37,6 +37,10 @@ check("sourcing adds no names", stopifnot(setequal(ls(), before)))
 ex <- xk$explainer(linear, d, "y")
 shapley <- xk$shapley(ex, d[2:3, ])
 
+check("a target on another scale than the formula's is refused", {
+  stops(xk$explainer(lm(log(mpg) ~ wt, mtcars), mtcars, "mpg"), "predicts log.mpg., which cannot")
+})
+
 check("Shapley values of a linear model are its centred terms", {
   stopifnot(
     identical(class(shapley), "data.frame"),

@@ -164,6 +164,21 @@ def test_an_r_model(tmp_path):
     np.testing.assert_allclose(predictions(path, table, target="sold"), same.predict(), atol=1e-7)
 
 
+@pytest.mark.parametrize("kind", ["lm", "ranger", "statsmodels"])
+def test_a_target_on_another_scale_than_the_formula_s_is_refused(kind, tmp_path):
+    table = pd.DataFrame({"x": np.arange(12), "price": np.exp(np.arange(12) / 4)})
+    if kind == "statsmodels":
+        path = tmp_path / "m.joblib"
+        joblib.dump(smf.ols("I(price ** 0.5) ~ x", table).fit(), path)
+    else:
+        path = tmp_path / "m.rds"
+        code = f"m <- {kind}(sqrt(price) ~ x, data); saveRDS(m, '{path.as_posix()}'); m"
+        r_bridge.fit(code, data=table)
+    with pytest.raises(ValueError, match="cannot be compared with 'price'"):
+        predictions(path, table, target="price")
+    assert len(predictions(path, table.assign(sqrt=table.price**0.5), target="sqrt")) == 12
+
+
 def customers():
     """With labels that look like numbers and like a missing value, and an additive target."""
     table = pd.DataFrame(

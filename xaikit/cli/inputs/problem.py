@@ -11,7 +11,13 @@ import pandas as pd
 
 from r_bridge.models import RModel
 from r_bridge.sources import read_rds
-from xaikit.cli.inputs.expected import NUMBER, Expected, expectations, formula_data
+from xaikit.cli.inputs.expected import (
+    NUMBER,
+    Expected,
+    expectations,
+    formula_data,
+    transformed_target,
+)
 from xaikit.cli.inputs.layout import Body, name_key, read_body
 from xaikit.cli.inputs.models import read_model
 from xaikit.cli.inputs.probing import check_hidden_labels, coded_columns, restore_labels, try_model
@@ -75,6 +81,7 @@ def read_files(source: Source) -> Files:
         if body.positions([role])[0] in body.positions(names):
             raise ValueError(f"{role!r} is one of the model's features. Name another column.")
     if source.target:
+        _check_target_scale(model, source.target)
         expected[source.target] = _expected_target(known, source)
     if source.weights:
         expected[source.weights] = NUMBER
@@ -143,6 +150,16 @@ def _names_in_file(body: Body, known: Model, source: Source) -> list[Hashable]:
             f"List its {n}columns in the order of fitting, such as: --features '{','.join(names)}'"
         )
     return list(names)
+
+
+def _check_target_scale(model: Any, target: str) -> None:
+    left = transformed_target(model) or ""
+    names = re.findall(r"""(?<=["'`])[^"'`]+(?=["'`])|[\w.]+(?![\w.(])""", left)
+    if name_key(target) in map(name_key, names):
+        raise ValueError(
+            f"The model predicts {left}, which cannot be compared with {target!r}. Add a column "
+            "on the scale of the predictions and name that, or leave out --target."
+        )
 
 
 def _expected_target(known: Model, source: Source) -> Expected:
