@@ -218,12 +218,13 @@ def test_dates_that_are_labels_behind_a_step_that_hides_them(tmp_path):
     np.testing.assert_allclose(predictions(tmp_path / "m.joblib", table), table.y, atol=1e-4)
 
 
-def test_catboost_gets_its_boolean_categories(tmp_path):
+def test_catboost_gets_its_booleans_and_the_zeros_that_a_spreadsheet_dropped(tmp_path):
     table = customers()[["zip", "owner", "y"]]
     data = table.drop(columns="y")
     model = catboost.CatBoostRegressor(20, verbose=0, allow_writing_files=False, thread_count=1)
     model.fit(data, table.y, cat_features=["zip", "owner"]).save_model(tmp_path / "m.cbm")
-    np.testing.assert_allclose(predictions(tmp_path / "m.cbm", table), model.predict(data))
+    found = predictions(tmp_path / "m.cbm", table.astype({"zip": int}))
+    np.testing.assert_allclose(found, model.predict(data))
 
 
 def test_another_r_model_with_its_own_predict_code(tmp_path):

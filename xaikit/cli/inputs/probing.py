@@ -127,8 +127,8 @@ def coded_columns(
 def check_hidden_labels(catboost: Any, table: pd.DataFrame, names: list[Hashable]) -> None:
     """CatBoost keeps only hashes of its labels, and takes any other text without a word.
 
-    A column that the model uses must therefore predict unlike a made-up label. If it does so only
-    in another spelling of the same values, the ``table`` gets that spelling.
+    A column that the model uses must therefore predict unlike a made-up label. If it does so more
+    often in another spelling of the same values, the ``table`` gets that spelling.
     """
     step = max(1, len(table) // PROBED_ROWS)
     used = catboost.get_feature_importance()
@@ -145,7 +145,10 @@ def check_hidden_labels(catboost: Any, table: pd.DataFrame, names: list[Hashable
         if (flags := labels.str.lower()).isin(["true", "false"]).all():
             # CatBoost hashes a boolean as 1 or 0.
             spellings += [flags.map({"true": "1", "false": "0"}), flags.str.title()]
-        known = next((s for s in spellings if (margins(name, s) != unseen).any()), None)
+        if labels.str.isdigit().all():  # a spreadsheet makes 501 of 00501
+            spellings.append(labels.str.zfill(int(labels.str.len().max())))
+        counts = [int((margins(name, s) != unseen).sum()) for s in spellings]
+        known = spellings[int(np.argmax(counts))] if any(counts) else None
         if known is None and used[j] > 1 and labels.nunique() > 1:
             raise ValueError(
                 f"The model treats all labels of {name!r} ({listing(labels.unique(), 3)}) as new. "
