@@ -322,3 +322,12 @@ def test_a_table_shares_no_memory_with_its_source_or_its_decoding(frame):
     for other in (source, table.schema.decode(table.values), table.to_frame()):
         other.iloc[0] = other.iloc[1]
     assert_identical(table.to_frame(), frame)
+
+
+def test_a_long_column_of_objects_keeps_each_cell():
+    cells = ["a", "".join(["a", "b"]), "ab", "a\0b", None, np.nan, pd.NA] * 60
+    seen = []
+    data = pd.DataFrame({"text": pd.Series(cells, dtype=object)})
+    ex = xk.Explainer(lambda d: seen.append(d.text.tolist()) or np.zeros(len(d)), data)
+    ex.predict(pd.concat([data, pd.DataFrame({"text": ["new"]}, dtype=object)])[::-2])
+    assert list(map(repr, seen[-1])) == list(map(repr, [*cells, "new"][::-2]))

@@ -115,6 +115,21 @@ def test_weights_count_as_repeated_rows():
     assert_allclose(ours, theirs, atol=1e-12)
 
 
+@pytest.mark.parametrize("seed", range(3))
+def test_weights_order_levels_as_repeated_rows_do(seed):
+    rng = np.random.default_rng(seed)
+    X = pd.DataFrame({"u": rng.normal(size=900), "kind": rng.choice(list("abcdefghijkl"), 900)})
+    times = rng.integers(0, 9, 900) * (X.u > 1) + 1
+
+    def model(d):
+        return d.u * (d.kind < "e")
+
+    weighted = xk.Explainer(model, X, sample_weight=times)
+    repeated = xk.Explainer(model, X.iloc[np.arange(900).repeat(times)])
+    ours, theirs = (xk.accumulated_effects(ex, features="kind") for ex in (weighted, repeated))
+    assert_allclose(ours.effect, theirs.effect, atol=1e-12)
+
+
 @pytest.mark.parametrize("weights", [None, np.arange(500) % 5 + 1])
 def test_a_features_sample_does_not_depend_on_the_others_asked_for(weights):
     ex, options = explainer(500, sample_weight=weights), {"max_rows": 60, "random_state": 0}

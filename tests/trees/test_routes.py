@@ -68,8 +68,8 @@ def test_a_model_that_was_refitted_is_not_explained_by_its_old_trees():
     ex = xk.Explainer(m.xg().fit(X, y), X[:20])
     xk.shapley(ex, X[:2])
     ex.model.fit(X, -y)
-    ours = xk.shapley(ex, X[:2])
-    close(ours.phi, xk.shapley(xk.Explainer(ex.model, X[:20]), X[:2]).phi, ex)
+    with pytest.raises(ValueError, match="fitted again"):
+        xk.shapley(ex, X[:2])
 
 
 def test_rows_that_the_model_refuses_are_refused():
@@ -123,6 +123,15 @@ def test_the_walk_takes_a_long_background_in_blocks(name, monkeypatch):
     X = fitted(name)[1]
     with kernels.only("walk"):
         assert_exact(explainer(name), X[:2], X, np.arange(len(X)))
+
+
+@pytest.mark.parametrize("kernel", ["tables", "matching"])
+def test_a_dear_tree_takes_the_background_in_parts(kernel, monkeypatch):
+    monkeypatch.setattr(shapley, "PIECE_COST", 1)
+    monkeypatch.setattr(shapley, "_LEAST_PART", 7)
+    X = fitted("forest-classes")[1]
+    with kernels.only(kernel):
+        assert_exact(explainer("forest-classes"), X[:9], X[40:60], np.arange(20.0))
 
 
 def test_a_sampled_background_has_honest_errors():

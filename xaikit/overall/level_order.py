@@ -5,6 +5,7 @@ supervised learning models", appendix E.
 """
 
 from dataclasses import dataclass
+from typing import Final
 
 import numpy as np
 from scipy.spatial.distance import cdist
@@ -17,6 +18,8 @@ from xaikit.overall.terms import level_of
 #: A category with more levels than this keeps their own order.
 MAX_LEVELS = 200
 N_QUANTILES = 100
+#: Quantiles that are observed values, so that a weight acts as repeating the row.
+_OBSERVED: Final = "inverted_cdf"
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,21 +41,24 @@ def similar_orders(data: Table, rows: Sample, levels: dict[int, Array]) -> dict[
     own = {j: level_of(data.values[rows.positions, j], codes) + 1 for j, codes in levels.items()}
     distances = {j: np.zeros((len(codes), len(codes))) for j, codes in levels.items()}
     for other, column in enumerate(data.schema.columns) if levels else ():
-        binned = _binned(data.values[rows.positions, other], column.categorical)
+        binned = _binned(data.values[rows.positions, other], column.categorical, rows.weights)
         for j in levels.keys() - {other}:
             distances[j] += _distances(own[j], len(levels[j]), binned, rows.weights)
     return {j: codes[_seriate(distances[j])] for j, codes in levels.items()}
 
 
-def _binned(codes: Array, categorical: bool) -> _Binned:
-    known = ~np.isnan(codes)
+def _binned(codes: Array, categorical: bool, weights: Array) -> _Binned:
+    known = ~np.isnan(codes) & (weights > 0)
     if categorical or not known.any():
         whole = codes[known].astype(np.intp)
         ranks = np.argsort(np.argsort(-np.bincount(whole), kind="stable"))
         bins, n_bins = np.minimum(ranks, MAX_LEVELS)[whole], min(len(ranks), MAX_LEVELS + 1)
     else:
-        finite = np.sort(np.nan_to_num(codes[known]))
-        points = np.unique(np.quantile(finite, np.linspace(0, 1, N_QUANTILES)))
+        finite, at = np.nan_to_num(codes[known]), np.linspace(0, 1, N_QUANTILES)
+        if np.ptp(weights):
+            points = np.unique(np.quantile(finite, at, weights=weights[known], method=_OBSERVED))
+        else:
+            points = np.unique(np.quantile(np.sort(finite), at, method=_OBSERVED))
         bins, n_bins = np.searchsorted(points[:-1], codes[known]), len(points)
     everything = np.full(len(codes), n_bins)
     everything[known] = bins

@@ -242,7 +242,7 @@ def cells_of(
         return observed.argmax(axis=1), called.argmax(axis=1), list(outputs)
     if len(outputs) > 1:
         raise ValueError(
-            f"A confusion matrix needs one target, and there are {len(outputs)}. "
+            f"A confusion matrix needs one target, and these {len(outputs)} outputs span several. "
             f"Choose one with output={outputs[0]!r}."
         )
     others = [label for label in classes or () if label != outputs[0]]

@@ -16,6 +16,9 @@ from xaikit.trees.plan import Plan, make_plan
 
 #: With fewer rows than this, going leaf by leaf cannot pay for the plan that it needs.
 _FEW_ROWS = 8
+#: Each part of a background walks the tree anew, so parts are long: this many usual pieces, and
+#: no fewer than this many rows.
+_LONGEST, _LEAST_PART = 20, 128
 
 #: Adds to margins × cells × rows, at about this cost.
 Job = tuple[Callable[[Array], None], float]
@@ -138,9 +141,12 @@ class TreeGames:
         for margin, choice in enumerate(choices):
             trees = np.flatnonzero((by_leaves <= walking) & (choice.costs > 0))
             for some in by_cost(choice.costs[trees], limit):
-                task = (e, choice, trees[some], both, weights, self.pairs, margin)
+                # Values add up over the background, so a dear tree takes it in parts.
                 cost = choice.costs[trees[some]].sum()
-                jobs.append((partial(background_leaves.add_values, *task), cost))
+                size = max(_LEAST_PART, int(len(weights) * min(1, _LONGEST * PIECE_COST / cost)))
+                for part in batches(len(weights), size):
+                    add = partial(self._by_leaves, choice, trees[some], margin, both, weights, part)
+                    jobs.append((add, cost * (part.stop - part.start) / len(weights)))
         trees = np.flatnonzero(by_leaves > walking)
         for some in by_cost(walking[trees], limit):
             cost = walking[trees[some]].sum()
@@ -149,6 +155,23 @@ class TreeGames:
                 share = (rows.stop - rows.start) / n_rows
                 jobs.append((partial(background_walk.add_values, *walk), cost * share))
         return jobs
+
+    def _by_leaves(
+        self,
+        choice: background_leaves.Choice,
+        trees: Array,
+        margin: int,
+        both: Array,
+        weights: Array,
+        part: slice,
+        out: Array,
+    ) -> None:
+        if len(weights[part]) < len(weights):
+            rows, background = np.hsplit(both, [out.shape[2]])
+            both = np.hstack([rows, background[:, part]])
+        background_leaves.add_values(
+            self.ensemble, choice, trees, both, weights[part], self.pairs, margin, out
+        )
 
     def _zeros(self, out: Array) -> Array:
         return np.zeros((out.shape[-1], n_cells(out.shape[1], self.pairs), len(out)))

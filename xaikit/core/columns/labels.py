@@ -51,6 +51,14 @@ class Category(Column):
                 return self, np.where(array.codes < 0, np.nan, array.codes.astype(float))
         elif len(array) == 1 and type(item := array[0]) is str and item in self._codes:
             return self, np.array([float(self._codes[item])])
+        elif len(array) > _FEW and is_boxed(series.dtype):
+            # A long column mostly repeats a few objects, which their addresses tell apart.
+            items = series.to_numpy()
+            inverse, distinct = pd.factorize(np.frombuffer(items.tobytes(), np.intp))
+            where = np.empty(len(distinct), np.intp)
+            where[inverse] = np.arange(len(items))
+            column, codes = super().encode(pd.Series(items[where], dtype=object))
+            return column, codes[inverse]
         return super().encode(series)
 
     def _encode(self, present: pd.Series) -> tuple[Self, Array]:
