@@ -14,6 +14,7 @@ from hypothesis import strategies as st
 from hypothesis.extra import numpy as arrays
 from scipy import sparse
 
+import xaikit as xk
 from tests.core.tables import COLUMNS, assert_identical
 from xaikit.core.schema import Table, same_cells
 
