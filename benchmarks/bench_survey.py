@@ -34,6 +34,7 @@ def run(quick: bool) -> Iterator[Line]:
                 after += _showing(line.job, result, folder)
 
         X, y = table(500, 5, 2, 4, 2, 0)
+        X.columns = X.columns.str.replace(" ", "_")  # for ranger's formula
         data = X.assign(y=y.astype("category"))
         forest = r_bridge.fit("ranger(y ~ ., data, 20, probability = TRUE)", data=data, seed=0)
         lines += (line for line, _ in _methods("ranger in R", forest, X, y))
