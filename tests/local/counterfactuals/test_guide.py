@@ -77,4 +77,5 @@ def test_a_model_that_is_fitted_again_is_not_mistaken_for_its_old_self():
     model = pipeline(StandardScaler(), RandomForestRegressor(5, random_state=0))
     ex = xk.Explainer(model, X)
     assert route_of_equal_search(model, ex=ex) == "trees"
-    assert route_of_equal_search(model.fit(X, np.asarray(Y)[::-1]), ex=ex) in UNGUIDED
+    with pytest.raises(ValueError, match="fitted again"):
+        route_of_equal_search(model.fit(X, np.asarray(Y)[::-1]), ex=ex)
