@@ -104,7 +104,7 @@ def test_xgboost_never_confuses_labels_with_accents(tmp_path):
     booster.save_model(path := tmp_path / "m.json")
     expected, some = booster.predict(matrix), table.town == "a"
     np.testing.assert_allclose(predictions(path, table), expected)
-    if "utf8_bytes" in path.read_text():
+    if tuple(map(int, xgboost.__version__.split(".")[:2])) >= (3, 4):
         np.testing.assert_allclose(predictions(path, table[some]), expected[some])
     else:
         with pytest.raises(ValueError, match="confuses labels that are not ASCII"):

@@ -3,6 +3,7 @@
 import itertools
 import json
 import re
+import sys
 from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -171,9 +172,11 @@ def _xgboost(booster: Any) -> list[Expected]:
 
 def _xgboost_labels(stored: dict[str, list[int]]) -> Expected:
     text = bytes(value % 256 for value in stored.get("utf8_bytes") or stored["values"])
-    if "utf8_bytes" not in stored and not text.isascii():
+    levels = [text[a:b].decode(errors="replace") for a, b in itertools.pairwise(stored["offsets"])]
+    # Release 3.4 cuts by bytes, but a model from an older one keeps its broken characters.
+    release = tuple(map(int, sys.modules["xgboost"].__version__.split(".")[:2]))
+    if not text.isascii() and (release < (3, 4) or "\ufffd" in "".join(levels)):
         return Expected("text", category=True, garbled=(text, tuple(stored["offsets"])))
-    levels = (text[a:b].decode(errors="replace") for a, b in itertools.pairwise(stored["offsets"]))
     return Expected.of_levels(levels, category=True)
 
 

@@ -150,7 +150,8 @@ def within(space: Space, candidates: Array, bounds: Array, rng: np.random.Genera
     """
     cost, graded = space.cost(candidates), space.graded(candidates, space.start)
     wanted = bounds * (1 - 0.3 * rng.random(len(cost)) ** 2)
-    resize = np.isfinite(bounds) & (graded > 0) & ((cost > wanted) | (rng.random(len(cost)) < 0.5))
+    sizeable = np.isfinite(bounds) & (graded > 1e-200)  # dividing by less could overflow
+    resize = sizeable & ((cost > wanted) | (rng.random(len(cost)) < 0.5))
     factors = np.ones(len(cost))
     factors[resize] = np.maximum(1 + (wanted - cost)[resize] / graded[resize], 0)
     return space.scaled(candidates, factors[:, None])
