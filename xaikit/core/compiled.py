@@ -6,7 +6,7 @@ from typing import Any, TypeVar, cast
 import numba
 
 Function = TypeVar("Function", bound=Callable[..., Any])
-_SUMMING = {"fastmath": {"reassoc", "contract", "nsz"}}
+_INNER = {"fastmath": {"reassoc", "contract", "nsz"}, "_nrt": False}
 
 
 def kernel(function: Function) -> Function:
@@ -14,18 +14,23 @@ def kernel(function: Function) -> Function:
     return cast(Function, _compile(function, {}))
 
 
-def summing_kernel(function: Function) -> Function:
-    """A kernel whose sums may be reordered, which lets dot products vectorise."""
-    return cast(Function, _compile(function, _SUMMING))
-
-
 def inner_kernel(function: Function) -> Function:
-    """A summing kernel that allocates nothing, and so counts no references to its arrays.
+    """A kernel that allocates nothing, and whose sums may be reordered so that they vectorise.
 
-    Counting takes an atomic operation at each slice and call, several times the cost of a step
-    down a tree.
+    It counts no references to its arrays. Counting takes an atomic operation at each slice and
+    call, several times the cost of a step down a tree.
     """
-    return cast(Function, _compile(function, {**_SUMMING, "_nrt": False}))
+    return cast(Function, _compile(function, _INNER))
+
+
+def inlined_kernel(function: Function) -> Function:
+    """An inner kernel merged into its caller, where passing its arrays would cost more."""
+    return cast(Function, _compile(function, {**_INNER, "forceinline": True}))
+
+
+def ordered_kernel(function: Function) -> Function:
+    """An inner kernel that keeps its order. Free to reorder, LLVM moves divisions into loops."""
+    return cast(Function, _compile(function, {**_INNER, "fastmath": {"contract", "nsz"}}))
 
 
 def _compile(function: Callable[..., Any], options: dict[str, Any]) -> Any:

@@ -11,7 +11,15 @@ from typing import Any
 from xaikit.core.json_values import from_json, to_json
 
 FORMAT = 1
-_DAMAGE = (ValueError, TypeError, LookupError, AttributeError, ArithmeticError, RuntimeError)
+_DAMAGE = (
+    ValueError,
+    TypeError,
+    LookupError,
+    AttributeError,
+    ArithmeticError,
+    RuntimeError,
+    zlib.error,
+)
 
 
 def save(result: Any, path: str | os.PathLike[str]) -> None:
@@ -31,7 +39,7 @@ def load(path: str | os.PathLike[str]) -> Any:
                 raise TypeError(f"it holds a {type(result).__name__}")
             result.to_frame()  # parts that do not fit together fail here, not later
             return result
-    except (*_DAMAGE, zlib.error) as error:
+    except _DAMAGE as error:
         raise ValueError(
             f"{path} is damaged, or is not a saved xaikit result ({type(error).__name__}: {error})."
         ) from error

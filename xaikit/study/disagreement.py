@@ -156,6 +156,14 @@ def known_mean(values: Array, axis: Any) -> Array:
         return np.asarray(np.nansum(values, axis) / (~np.isnan(values)).sum(axis))
 
 
+def mean_and_stderr(values: Array, axis: int) -> tuple[Array, Array]:
+    """Of what is not NaN. One value has no standard error."""
+    mean, n = known_mean(values, axis), (~np.isnan(values)).sum(axis)
+    with np.errstate(invalid="ignore"):
+        spread = known_mean((values - np.expand_dims(mean, axis)) ** 2, axis)
+    return mean, np.sqrt(spread / np.where(n > 1, n - 1, np.nan))
+
+
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class Disagreement(Exportable):
     """Agreement between methods, from 0 (−1 for the correlation) to 1."""
@@ -171,14 +179,12 @@ class Disagreement(Exportable):
         """Means over the rows with their standard errors, for each pair and each method itself."""
         i, j = np.triu_indices(len(self.names))
         scores, names = self.scores[:, i, j], np.array(self.names, dtype=object)
-        mean, n = known_mean(scores, 2), (~np.isnan(scores)).sum(axis=2)
-        spread = known_mean((scores - mean[:, :, None]) ** 2, 2)
+        mean, stderr = mean_and_stderr(scores, 2)
         keys = {
             "measure": np.repeat(list(MEASURES), len(i)),
             "method": np.tile(names[i], len(MEASURES)),
             "other": np.tile(names[j], len(MEASURES)),
         }
-        stderr = np.sqrt(spread / np.where(n > 1, n - 1, np.nan))
         return self._tidy(keys, {"agreement": mean, "stderr": stderr})
 
     def matrix(self, measure: str = "feature", *, row: Any = None) -> pd.DataFrame:

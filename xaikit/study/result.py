@@ -17,7 +17,7 @@ from xaikit.core.schema import Table
 from xaikit.study import views
 from xaikit.study.accuracy import accuracy, row_errors
 from xaikit.study.design import NONE, row_seed
-from xaikit.study.disagreement import Disagreement, known_mean, measure_agreement
+from xaikit.study.disagreement import Disagreement, known_mean, mean_and_stderr, measure_agreement
 from xaikit.study.export import Exportable
 from xaikit.study.paired import PairedComparison, paired_lines, with_holm
 from xaikit.study.scores import METRICS
@@ -153,14 +153,11 @@ class Study(Exportable):
             raise ValueError("This study measured none. Pass metrics='all', or a list, to compare.")
         blocks = list(self._blocks())
         by_row = np.array([known_mean(self.scores[block.runs], 0) for block in blocks])
-        mean, n = known_mean(by_row, 1), (~np.isnan(by_row)).sum(axis=1)
-        with np.errstate(invalid="ignore"):
-            spread = known_mean((by_row - mean[:, None]) ** 2, 1)
+        mean, stderr = mean_and_stderr(by_row, 1)
         keys = self._costs(blocks).drop(columns="seconds")
         keys = keys.take(np.arange(len(blocks)).repeat(len(self.metrics))).reset_index(drop=True)
         keys["metric"] = self.metrics * len(blocks)
         keys["better"] = [METRICS[metric][1] for metric in keys.metric]
-        stderr = np.sqrt(spread / np.where(n > 1, n - 1, np.nan))
         return self._stacked(keys, score=mean, stderr=stderr)
 
     def disagreement(

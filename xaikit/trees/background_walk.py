@@ -18,9 +18,8 @@ from numba.cpython.unsafe.numbers import trailing_zeros
 from scipy.special import beta
 
 from xaikit.core.checks import Array
-from xaikit.core.compiled import inner_kernel
+from xaikit.core.compiled import inlined_kernel, inner_kernel
 from xaikit.trees.cells import cell
-from xaikit.trees.compiling import inlined_kernel
 from xaikit.trees.ensemble import Ensemble, goes_left
 from xaikit.trees.plan import Plan
 

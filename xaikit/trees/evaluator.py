@@ -1,25 +1,16 @@
 """The way from a method's evaluator to its model's trees."""
 
-from dataclasses import dataclass, replace
-from typing import Any
+from dataclasses import dataclass
 from weakref import WeakKeyDictionary
 
 import numpy as np
 
-from xaikit.core.adapters.estimators import unwrap
 from xaikit.core.checks import Array
 from xaikit.core.evaluator import Evaluator
-from xaikit.core.explainer import Explainer
-from xaikit.core.model import UnreadableError, libraries_of
-from xaikit.core.provenance import Provenance
+from xaikit.core.model import UnreadableError
 from xaikit.core.schema import Schema
-from xaikit.trees.model import ROUTE, TreeModel
+from xaikit.trees.model import TreeModel
 from xaikit.trees.reading import is_tree_model, odd_columns, read_trees
-
-#: Reading a model costs about as much as having it predict this many rows.
-START_ROWS = 10_000
-#: What one call of a model costs, in rows.
-CALL_ROWS = 300
 
 
 @dataclass(frozen=True)
@@ -51,33 +42,3 @@ def trees_for(run: Evaluator, *tables: Array) -> TreeModel | None:
             last = _Checked(None, run.schema, odd)
         _CHECKED[run] = last
     return last.trees
-
-
-def route_of(run: Evaluator) -> str:
-    """For provenance: whether :func:`trees_for` gave this evaluator trees."""
-    return ROUTE if run in _CHECKED and _CHECKED[run].trees else "general"
-
-
-class TreeEvaluator(Evaluator):
-    """An :class:`~xaikit.Evaluator` for any model, which gives the same numbers.
-
-    On large jobs it predicts from the trees of scikit-learn and LightGBM. XGBoost and CatBoost are
-    as fast themselves, and a Pipeline's time goes to its steps.
-    """
-
-    def __init__(self, ex: Explainer) -> None:
-        super().__init__(ex)
-        steps, final = unwrap(ex.adapter.source)
-        slower = not steps and not libraries_of(final) & {"xgboost", "catboost"}
-        self._until_trees = START_ROWS if slower and is_tree_model(ex) else np.inf
-
-    def predict(self, values: Array, *, scratch: bool = False) -> Array:
-        self._until_trees -= len(values) + CALL_ROWS
-        if self._until_trees > 0 or not len(values) or not (trees := trees_for(self, values)):
-            return super().predict(values, scratch=scratch)
-        self.count(len(values))
-        return trees.predict(self.schema, values)
-
-    def provenance(self, *args: Any, **options: Any) -> Provenance:
-        record = super().provenance(*args, **options)
-        return replace(record, route=route_of(self)) if record.route == "general" else record

@@ -25,8 +25,8 @@ from typing import Any
 import numpy as np
 
 from xaikit.core.checks import Array
+from xaikit.core.compiled import ordered_kernel
 from xaikit.trees.cells import cell
-from xaikit.trees.compiling import ordered_kernel
 from xaikit.trees.ensemble import Ensemble, goes_left
 from xaikit.trees.plan import Plan
 

@@ -12,6 +12,7 @@ import numpy as np
 import pandas as pd
 
 from r_bridge.models import RModel
+from xaikit.core.adapters.boosters import xgboost_booster
 from xaikit.core.adapters.estimators import unwrap
 from xaikit.core.checks import plain
 from xaikit.core.model import libraries_of
@@ -118,7 +119,7 @@ def _follow(step: Any, origins: Origins, found: Found) -> Origins:
     elif name == "SimpleImputer" or type(step).__module__.startswith(_TAKE_NUMBERS):
         takes = [NUMBER] * len(origins)
     elif "xgboost" in libraries:
-        takes = _xgboost(step.get_booster() if hasattr(step, "get_booster") else step)
+        takes = _xgboost(xgboost_booster(step))
     elif "lightgbm" in libraries:
         takes = _lightgbm(getattr(step, "booster_", step))
     elif "catboost" in libraries:

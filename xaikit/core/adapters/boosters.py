@@ -71,7 +71,7 @@ def booster_features(
     """
     libraries = libraries_of(model)
     if "xgboost" in libraries:
-        booster = model.get_booster() if hasattr(model, "get_booster") else model
+        booster = xgboost_booster(model)
         if booster.feature_names is None:
             return None, booster.num_features()
         names, invented = booster.feature_names, None
@@ -149,7 +149,7 @@ def skipping_frames(model: Model) -> Model:
     source = model.source
     if not type(source).__module__.startswith("xgboost."):
         return model
-    booster = source.get_booster() if hasattr(source, "get_booster") else source
+    booster = xgboost_booster(source)
     linear = _xgboost_learner(booster)["gradient_booster"]["name"] == "gblinear"
     if linear or "c" in (booster.feature_types or ()):
         return model
@@ -175,9 +175,13 @@ def _check_probabilities(objective: str, *also_without: str) -> None:
         )
 
 
+def xgboost_booster(model: Any) -> Any:
+    """The booster inside a wrapper, or a bare one itself."""
+    return model.get_booster() if hasattr(model, "get_booster") else model
+
+
 def _xgboost_learner(model: Any) -> Any:
-    booster = model.get_booster() if hasattr(model, "get_booster") else model
-    return json.loads(booster.save_config())["learner"]
+    return json.loads(xgboost_booster(model).save_config())["learner"]
 
 
 def _xgboost_trees(booster: Any, link: bool, table: Any) -> Any:

@@ -17,6 +17,7 @@ from xaikit.core.evaluator import Evaluator, batches, n_workers
 from xaikit.core.explainer import Explainer
 from xaikit.core.randomness import resolve_seed
 from xaikit.core.schema import Table, same_cells
+from xaikit.games.estimators import default_budget
 from xaikit.local.counterfactuals.goal import read_target
 from xaikit.local.counterfactuals.limits import listed_bounds, read_limits
 from xaikit.local.counterfactuals.problem import Problem
@@ -97,7 +98,7 @@ def counterfactual(
     if constraint is not None and not callable(constraint):
         raise TypeError("constraint must be a function of a table of candidates.")
     n = check_count("n", n)
-    budget = max(20_000, 200 * n_features) if budget is None else budget
+    budget = default_budget(n_features) if budget is None else budget
     problem = Problem(
         table=table,
         goal=read_target(ex, target),
