@@ -125,7 +125,7 @@ def permutation_importance(
         full=full,
         altered=np.column_stack([own["medians"] for own in found])[:, None],
         compare="ratio" if ratio else "difference",
-        errors=errors,
+        importance_stderr=errors,
         degrees=max(repeats - 1, 1),
         note=f"the median of {repeats} repeats on all {len(ex.data):,} rows",
     )
@@ -149,6 +149,6 @@ def local_model(ex: Explainer, rows: Any, *, k: int = 3) -> LocalSurrogate:
         table=table,
         coefficients=stacked(found, "weights"),
         intercepts=stacked(found, "intercept")[:, 0],
-        scores=stacked(found, "r2")[:, 0],
+        r2_values=stacked(found, "r2")[:, 0],
         predictions=job.run.predict_unaltered(table),
     )

@@ -154,7 +154,7 @@ def test_intervals_from_a_sample_cover_the_effect_over_all_rows(method):
 
 def test_groups_accumulate_over_their_own_rows():
     ex, edges = explainer(), [-4.0, 0.0, 4.0]
-    found = xk.accumulated_effects(ex, grid={"size": edges}, groups="lift").to_frame()
+    found = xk.accumulated_effects(ex, grid={"size": edges}, by="lift").to_frame()
     for lift, lines in found.groupby("group"):
         rows = ex.X[ex.X.lift == lift]
         assert_allclose(lines.effect, by_definition(mixed_model, rows, "size", edges))

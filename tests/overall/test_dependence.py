@@ -44,12 +44,12 @@ def test_centring_moves_every_curve_to_zero_at_the_anchor(center, anchor):
 
 def test_each_group_averages_its_own_rows():
     ex = explainer()
-    by_name = xk.partial_dependence(ex, grid={"size": [0.0, 1.0]}, groups="area").to_frame()
+    by_name = xk.partial_dependence(ex, grid={"size": [0.0, 1.0]}, by="area").to_frame()
     assert set(by_name.group) == {"east", "north", "west"}
     for area, lines in by_name.groupby("group"):
         expected = profiles(mixed_model, ex.X[ex.X.area == area], "size", [0.0, 1.0])
         assert_allclose(lines.effect, expected.mean(axis=0))
-    by_label = xk.partial_dependence(ex, grid={"size": [0.0, 1.0]}, groups=ex.X.area)
+    by_label = xk.partial_dependence(ex, grid={"size": [0.0, 1.0]}, by=ex.X.area)
     pd.testing.assert_frame_equal(by_label.to_frame(), by_name)
 
 
@@ -109,8 +109,8 @@ def test_a_job_past_the_limit_is_refused_before_it_starts():
         ({"features": [("size", "size")]}, "two different features"),
         ({"features": []}, "No features"),
         ({"center": 0.5}, "center must be"),
-        ({"groups": [1, 2]}, "one label for each of the 60 rows"),
-        ({"groups": np.arange(60)}, "over the limit of 20"),
+        ({"by": [1, 2]}, "one label for each of the 60 rows"),
+        ({"by": np.arange(60)}, "over the limit of 20"),
         ({"draws": [60]}, "from 0 to 59"),
         ({"max_rows": 1}, "max_rows"),
     ],

@@ -59,7 +59,10 @@ def test_intervals_from_a_sample_cover_h_over_all_rows(options):
     found = [
         xk.interaction_strength(ex, **options, max_rows=60, random_state=s) for s in range(120)
     ]
-    estimates, errors = [f.estimates[0, 0, 0] for f in found], [f.errors[0, 0, 0] for f in found]
+    estimates, errors = (
+        [f.estimates[0, 0, 0] for f in found],
+        [f.estimate_stderr[0, 0, 0] for f in found],
+    )
     assert coverage(estimates, errors, truth) > 0.88
     assert np.mean(errors) == pytest.approx(np.std(estimates), rel=0.25)
 
@@ -77,4 +80,8 @@ def test_batches_of_any_size_give_the_same_numbers(monkeypatch, options):
     whole = xk.interaction_strength(ex, **options)
     monkeypatch.setattr("xaikit.overall.interactions.CHUNK_CELLS", 150)
     parts = xk.interaction_strength(ex, **options)
-    assert_allclose([parts.estimates, parts.errors], [whole.estimates, whole.errors], atol=1e-9)
+    assert_allclose(
+        [parts.estimates, parts.estimate_stderr],
+        [whole.estimates, whole.estimate_stderr],
+        atol=1e-9,
+    )

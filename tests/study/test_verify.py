@@ -53,7 +53,7 @@ NEW = ROWS.assign(area="far south", rooms=2.5)
         partial(xk.lime, rows=NEW, draws=X),
         partial(xk.lime, rows=ROWS, budget=50, statistics=xk.training_statistics(EX)),
         partial(xk.counterfactual, rows=ROWS, target=(5, 9), bounds={"rooms": (1, 4)}, budget=500),
-        partial(xk.partial_dependence, features=["size", "rooms"], grid=3, groups="lift"),
+        partial(xk.partial_dependence, features=["size", "rooms"], grid=3, by="lift"),
         partial(xk.partial_dependence, features=[("size", "rooms")], grid=3),
         partial(xk.interaction_strength, pairs=[("size", "rooms")], max_rows=8),
         partial(xk.permutation_importance, loss=["mae", "rmse"], groups={"g": ["size", "area"]}),
@@ -146,7 +146,7 @@ def test_a_share_does_not_hide_in_the_noise_of_large_predictions(saved):
     ex = xk.Explainer(lambda d: (1e6 * mixed_model(d)).astype("float32"), X)
 
     def edited(document):
-        document["result"]["scores"]["of"][0] -= 0.01
+        document["result"]["r2_values"]["of"][0] -= 0.01
 
     assert not xk.verify(saved(xk.lime(ex, ROWS, budget=50), edited), ex).passed
 

@@ -47,7 +47,7 @@ def accumulated_effects(
     spacing: str = "quantile",
     method: str = "binned",
     span: float = 0.25,
-    groups: Any = None,
+    by: Any = None,
     max_rows: int | str | None = "auto",
     draws: Any = None,
     random_state: Any = None,
@@ -75,7 +75,7 @@ def accumulated_effects(
         conditional profile, which includes the effects of correlated features.
     span
         The kernel's standard deviation, as a share of the grid's range.
-    groups
+    by
         A feature, or one label per row, as in :func:`partial_dependence`.
     max_rows
         Rows sampled for each feature: by default 10,000, or 1,000 for a kernel; None uses all.
@@ -102,7 +102,7 @@ def accumulated_effects(
     limit, seed = check_max_rows(max_rows), resolve_seed(random_state)
     rows = population(ex, draws)
     grids, grid = _grids(run, rows, terms, grid, spacing, method)
-    by_group = split_rows(run, rows, groups)
+    by_group = split_rows(run, rows, by)
     size = None if limit is None or draws is not None else max(2, limit // len(by_group))
     n_used = sum(min(len(members), size or len(members)) for members in by_group.values())
     expected = n_used * sum(_predictions_per_row(run, *item, method) for item in grids.items())
@@ -127,7 +127,7 @@ def accumulated_effects(
         "spacing": spacing,
         "method": method,
         "span": span,
-        "groups": recorded_groups(run.schema, groups),
+        "by": recorded_groups(run.schema, by),
         "max_rows": limit,
         "draws": None if draws is None else np.array(draws),
     }

@@ -48,7 +48,7 @@ def partial_dependence(
     spacing: str = "uniform",
     method: str = "average",
     center: Any = False,
-    groups: Any = None,
+    by: Any = None,
     max_rows: int | None = 1000,
     max_curves: int | None = None,
     draws: Any = None,
@@ -70,7 +70,7 @@ def partial_dependence(
         ``"average"`` over the rows, or ``"typical"`` for the profile of :func:`typical_row`.
     center
         True starts every curve at zero; ``{feature: value}`` makes it zero at that value.
-    groups
+    by
         A feature, or one label per row. Each group gets its own curve and an equal part of
         ``max_rows``. A number with more than 8 values is cut at its quartiles.
     max_rows
@@ -96,10 +96,10 @@ def partial_dependence(
     max_rows, seed = check_max_rows(max_rows), resolve_seed(random_state)
     grids, grid = _grids(run, terms, grid, spacing)
     plan = _Plan(grids, _anchors(run, grids, center))
-    by_group = split_rows(run, population(ex, draws), groups)
+    by_group = split_rows(run, population(ex, draws), by)
     if method == "typical":
         values = np.array([typical_values(ex.data, rows) for rows in by_group.values()])
-        labels = ["typical"] if groups is None else list(by_group)
+        labels = ["typical"] if by is None else list(by_group)
         table = Table(run.schema, values, pd.Index(labels, tupleize_cols=False))
         samples = [Sample(np.array([g]), np.ones(1)) for g in range(len(by_group))]
     else:
@@ -129,7 +129,7 @@ def partial_dependence(
         "spacing": spacing,
         "method": method,
         "center": center,
-        "groups": recorded_groups(run.schema, groups),
+        "by": recorded_groups(run.schema, by),
         "max_rows": max_rows,
         "max_curves": max_curves,
         "draws": None if draws is None else np.array(draws),

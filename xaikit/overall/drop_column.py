@@ -108,7 +108,7 @@ def drop_column_importance(
         full=full[:1],
         altered=altered[:, :1],
         compare=compare,
-        errors=np.hypot(of_rows, of_fitting),
+        importance_stderr=np.hypot(of_rows, of_fitting),
         degrees=max(rows.n_folds - 1, 1),
         note=f"{len(changes)} fits, scored on {len(rows):,} rows",
     )

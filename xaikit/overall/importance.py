@@ -47,7 +47,7 @@ class Importance(Result):
     altered: Array
     compare: str = "difference"
     #: Features × measures, with degrees of freedom, where the error is not that of the repeats.
-    errors: Array | None = None
+    importance_stderr: Array | None = None
     degrees: int | None = None
     #: The rows that were used, in words.
     note: str = ""
@@ -60,7 +60,9 @@ class Importance(Result):
             measures=tuple(self.measures[m] for m in at),
             full=self.full[:, at],
             altered=self.altered[..., at],
-            errors=None if self.errors is None else self.errors[:, at],
+            importance_stderr=None
+            if self.importance_stderr is None
+            else self.importance_stderr[:, at],
         )
 
     def to_frame(self) -> pd.DataFrame:
@@ -139,8 +141,8 @@ class Importance(Result):
         return plot_intervals(table, title=title, limit=max_features, origin=origin, ax=ax)
 
     def _stderr(self) -> Array:
-        if self.errors is not None:
-            return self.errors
+        if self.importance_stderr is not None:
+            return self.importance_stderr
         n_repeats = len(self.full)
         if n_repeats == 1:
             return np.full(self.altered[:, 0].shape, np.nan)

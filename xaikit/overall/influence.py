@@ -67,7 +67,7 @@ class Influence(Result):
         order = np.lexsort([-frame.influence, np.arange(len(frame)) // len(self.table)])
         return frame.take(order).reset_index(drop=True)
 
-    def plot(self, *others: Influence, max_rows: int = 15, ax: Any = None) -> Any:
+    def plot(self, *others: Influence, n: int = 15, ax: Any = None) -> Any:
         """Bars for the most influential rows, beside the noise of refitting; returns the axes."""
         if not all(isinstance(other, Influence) for other in others):
             raise TypeError("Only other influences go beside these.")
@@ -92,7 +92,7 @@ class Influence(Result):
         return plot_intervals(
             pd.concat(tables, ignore_index=True).assign(panel=axis),
             title=shared_title(self.title, models, [r._scope() for r in results]),
-            limit=max_rows,
+            limit=n,
             marks=marks,
             ax=ax,
         )

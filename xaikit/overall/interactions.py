@@ -49,7 +49,7 @@ class InteractionStrength(Result):
     terms: tuple[tuple[Hashable, ...], ...]
     #: Terms × 3 × outputs: H, H², and the interaction's root mean square; and their errors.
     estimates: Array = field(metadata=PER_OUTPUT)
-    errors: Array = field(metadata=PER_OUTPUT)
+    estimate_stderr: Array = field(metadata=PER_OUTPUT)
     n_used: int
     n_rows: int
 
@@ -65,7 +65,7 @@ class InteractionStrength(Result):
             "other": typed_values([term[1] if len(term) > 1 else None for term in self.terms]),
         }
         h, h2, strength = self.estimates.swapaxes(0, 1)
-        errors = self.errors.swapaxes(0, 1)
+        errors = self.estimate_stderr.swapaxes(0, 1)
         numbers = {"h": h, "h2": h2, "stderr": errors[0], "h2_stderr": errors[1]}
         return self._tidy(keys, numbers | {"strength": strength, "strength_stderr": errors[2]})
 
@@ -189,7 +189,7 @@ def interaction_strength(
         provenance=run.provenance("interaction_strength", "Friedman's H", arguments, seed=seed),
         terms=tuple(tuple(run.schema.names[j] for j in term) for term in terms),
         estimates=found[:, 0],
-        errors=found[:, 1],
+        estimate_stderr=found[:, 1],
         n_used=len(points),
         n_rows=len(everything),
     )

@@ -168,7 +168,7 @@ def permutation_importance(
         full=full,
         altered=altered,
         compare=compare,
-        errors=np.zeros_like(altered[:, 0]) if exact else None,
+        importance_stderr=np.zeros_like(altered[:, 0]) if exact else None,
         note=f"{n_repeats} repeats on " * (n_repeats > 1) + rows_note(size, len(rows)),
     )
 

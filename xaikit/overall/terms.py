@@ -124,45 +124,43 @@ def cell_of(positions: list[Array], sizes: list[int]) -> Array:
     return np.where((first < 0) | (second < 0), -1, first * sizes[1] + second)
 
 
-def split_rows(run: Evaluator, rows: Sample, groups: Any) -> dict[Hashable, Sample]:
-    """``rows`` by group. ``groups`` is a feature, or one label for each row of the data."""
-    if groups is None:
+def split_rows(run: Evaluator, rows: Sample, by: Any) -> dict[Hashable, Sample]:
+    """``rows`` by group. ``by`` is a feature, or one label for each row of the data."""
+    if by is None:
         return {None: rows}
     data = run.ex.data
-    if pd.api.types.is_list_like(groups) and not _is_name(run.schema, groups):
-        codes, labels = _labelled(groups, data.labels)
+    if pd.api.types.is_list_like(by) and not _is_name(run.schema, by):
+        codes, labels = _labelled(by, data.labels)
     else:
-        j = run.schema.position(groups)
+        j = run.schema.position(by)
         codes, labels = _by_feature(run.schema.columns[j], data.values[:, j])
     present = np.unique(codes[rows.positions]).tolist()
     if len(present) > MAX_GROUPS:
         raise ValueError(
-            f"groups= gives {len(present):,} groups, over the limit of {MAX_GROUPS}. "
+            f"by= gives {len(present):,} groups, over the limit of {MAX_GROUPS}. "
             "Merge the rare ones, and pass one label per row."
         )
     return {labels[code]: rows.take(codes[rows.positions] == code) for code in present}
 
 
-def recorded_groups(schema: Schema, groups: Any) -> Any:
-    several = pd.api.types.is_list_like(groups) and not _is_name(schema, groups)
-    return list(groups) if several else groups
+def recorded_groups(schema: Schema, by: Any) -> Any:
+    several = pd.api.types.is_list_like(by) and not _is_name(schema, by)
+    return list(by) if several else by
 
 
-def _is_name(schema: Schema, groups: Any) -> bool:
-    return isinstance(groups, tuple) and groups in schema.names
+def _is_name(schema: Schema, by: Any) -> bool:
+    return isinstance(by, tuple) and by in schema.names
 
 
-def _labelled(groups: Any, index: pd.Index) -> tuple[Array, list[Any]]:
-    if isinstance(groups, Mapping) or np.ndim(groups) != 1 or len(groups) != len(index):
+def _labelled(by: Any, index: pd.Index) -> tuple[Array, list[Any]]:
+    if isinstance(by, Mapping) or np.ndim(by) != 1 or len(by) != len(index):
         raise ValueError(
-            f"groups must be one feature, or one label for each of the {len(index):,} rows."
+            f"by must be one feature, or one label for each of the {len(index):,} rows."
         )
-    labels = pd.Series(groups)
-    moved = isinstance(groups, pd.Series) and not labels.index.equals(index)
+    labels = pd.Series(by)
+    moved = isinstance(by, pd.Series) and not labels.index.equals(index)
     if moved and labels.index.is_unique and index.isin(labels.index).all():
-        raise ValueError(
-            "groups has the index labels of X in another order. Pass groups.loc[X.index]."
-        )
+        raise ValueError("by has the index labels of X in another order. Pass by.loc[X.index].")
     codes, distinct = pd.factorize(labels, sort=True, use_na_sentinel=False)
     return codes, distinct.tolist()
 

@@ -93,7 +93,11 @@ def _from_result(found: Result, features: tuple[Hashable, ...]) -> Answer:
         values, stderr = found.phi, found.phi_stderr
     elif isinstance(found, LocalSurrogate) and not hasattr(found, "rules"):
         values = found.coefficients
-        stderr = np.full(values.shape, np.nan) if found.errors is None else found.errors
+        stderr = (
+            np.full(values.shape, np.nan)
+            if found.coefficient_stderr is None
+            else found.coefficient_stderr
+        )
     else:
         raise TypeError(
             f"A {type(found).__name__} has no number for each feature. "

@@ -263,7 +263,7 @@ class _Job:
             ),
             table=table,
             values=np.array([one.score for one in found]),
-            errors=np.array([one.stderr for one in found]),
+            value_stderr=np.array([one.stderr for one in found]),
             steps=steps,
             heights=None if steps is None else np.array([one.curve for one in found]),
         )

@@ -30,7 +30,7 @@ class Faithfulness(Exportable):
     table: Table
     #: Rows × outputs.
     values: Array = field(metadata=PER_OUTPUT)
-    errors: Array = field(metadata=PER_OUTPUT)
+    value_stderr: Array = field(metadata=PER_OUTPUT)
     #: For an area: numbers of features, and rows × steps × outputs of the curve there.
     steps: Array | None = None
     heights: Array | None = field(default=None, metadata=PER_OUTPUT)
@@ -47,7 +47,7 @@ class Faithfulness(Exportable):
 
     def to_frame(self) -> pd.DataFrame:
         keys = {"row": self.table.labels, "metric": [self.metric] * len(self.table)}
-        return self._tidy(keys, {"score": self.values, "stderr": self.errors})
+        return self._tidy(keys, {"score": self.values, "stderr": self.value_stderr})
 
     def curves(self) -> pd.DataFrame:
         """The prediction, or its gap, by the number of features ``k`` that were moved."""

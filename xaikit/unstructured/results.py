@@ -130,11 +130,11 @@ class PartSurrogate(_OfParts):
 
     #: Parts × outputs, zero for parts that are not ``selected``.
     coefficients: Array = field(metadata=PER_OUTPUT)
-    errors: Array = field(metadata=PER_OUTPUT)
+    coefficient_stderr: Array = field(metadata=PER_OUTPUT)
     selected: Array = field(metadata=PER_OUTPUT)
     #: By output: the intercept, R², the penalty's least shrinkage, and the model's prediction.
     intercepts: Array = field(metadata=PER_OUTPUT)
-    scores: Array = field(metadata=PER_OUTPUT)
+    r2_values: Array = field(metadata=PER_OUTPUT)
     shrinkages: Array = field(metadata=PER_OUTPUT)
     predictions: Array = field(metadata=PER_OUTPUT)
     effective_samples: float
@@ -149,7 +149,7 @@ class PartSurrogate(_OfParts):
     @property
     def stderr(self) -> pd.Series:
         """The weights' standard errors, from the sampling."""
-        return self._by_part(self.errors, "stderr")
+        return self._by_part(self.coefficient_stderr, "stderr")
 
     @property
     def intercept(self) -> float:
@@ -158,7 +158,7 @@ class PartSurrogate(_OfParts):
     @property
     def r2(self) -> float:
         """The share of the samples' weighted variance that the surrogate explains."""
-        return float(self._single(self.scores, "r2"))
+        return float(self._single(self.r2_values, "r2"))
 
     @property
     def prediction(self) -> float:
@@ -172,7 +172,7 @@ class PartSurrogate(_OfParts):
 
     def to_frame(self) -> pd.DataFrame:
         """The chosen parts for each output, by decreasing size of their weights."""
-        numbers = {"weight": self.coefficients, "stderr": self.errors}
+        numbers = {"weight": self.coefficients, "stderr": self.coefficient_stderr}
         frame = self._tidy({"player": label_index(self.parts.names)}, numbers)
         order = np.lexsort([-frame.weight.abs(), frame.index // len(self.parts.names)])
         return frame.iloc[order[self.selected.T.ravel()[order]]].reset_index(drop=True)
@@ -208,7 +208,7 @@ class PartSurrogate(_OfParts):
         local = self.intercepts[k] + self.coefficients[:, k].sum()
         return (
             f"model {number(self.predictions[k])}, surrogate {number(local)}, "
-            f"R² {self.scores[k]:.2f}"
+            f"R² {self.r2_values[k]:.2f}"
         )
 
     def _summary(self, k: int) -> str:
@@ -217,7 +217,7 @@ class PartSurrogate(_OfParts):
     def _cautions(self, k: int) -> list[str]:
         needed = SAMPLES_PER_TERM * (self.selected[:, k].sum() + 1)
         doubts = {
-            "the fit is poor": self.scores[k] < POOR_FIT,
+            "the fit is poor": self.r2_values[k] < POOR_FIT,
             "too few samples for so many weights": self.effective_samples < needed,
             f"the penalty shrinks weights by {self.shrinkages[k]:.0%}": self.shrinkages[k] > SHRUNK,
         }

@@ -48,7 +48,9 @@ def test_the_signs_of_unused_features_seldom_change_beyond_noise():
 def test_vsi_and_csi_follow_their_definitions():
     found = xk.lime_stability(EX, X[:3], repeats=12, n_features=3, budget=60, random_state=0)
     # Honest intervals nearly always overlap, which would leave the CSI untested.
-    narrow = tuple(replace(run, errors=run.errors / 3) for run in found.surrogates)
+    narrow = tuple(
+        replace(run, coefficient_stderr=run.coefficient_stderr / 3) for run in found.surrogates
+    )
     found = replace(found, surrogates=narrow)
     for row, lines in found.runs().groupby("row"):
         chosen = lines.groupby("repeat").feature.agg(set)

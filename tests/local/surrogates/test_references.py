@@ -129,5 +129,5 @@ def test_95_percent_intervals_cover_the_weights_of_a_far_larger_sample(options):
     ex, row = xk.Explainer(mixed_model, data), data.iloc[[4]]
     limit = xk.lime(ex, row, budget=500_000, random_state=999, **options).coefficients
     runs = [xk.lime(ex, row, random_state=seed, **options) for seed in range(120)]
-    z = np.array([(run.coefficients - limit) / run.errors for run in runs])
+    z = np.array([(run.coefficients - limit) / run.coefficient_stderr for run in runs])
     assert 0.92 < np.mean(np.abs(z) < norm.ppf(0.975)) < 0.98

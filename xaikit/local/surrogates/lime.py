@@ -312,13 +312,13 @@ def _assemble(fits: list[SurrogateFit], table: Table, basis: Basis, **rest: Any)
         "table": table,
         "basis": basis,
         "coefficients": coefficients,
-        "errors": errors,
+        "coefficient_stderr": errors,
         "intercepts": intercepts,
         "selected": stacked("selected"),
-        "scores": stacked("r2"),
+        "r2_values": stacked("r2"),
         "spreads": stacked("spread"),
         "shrinkages": stacked("shrinkage"),
-        "sample_sizes": stacked("effective_samples"),
+        "effective_samples": stacked("effective_samples"),
     }
     if not fits[0].trees:
         return LocalSurrogate(**rest)

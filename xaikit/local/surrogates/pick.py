@@ -75,7 +75,7 @@ class SubmodularPick(Refits):
     @property
     def rows(self) -> pd.DataFrame:
         """The chosen rows, in the order of choice."""
-        self._single(self.surrogates[0].scores, "rows")
+        self._single(self.surrogates[0].r2_values, "rows")
         everything = pd.concat([surrogate.rows for surrogate in self.surrogates])
         return everything.iloc[self._labels.get_indexer(self.to_frame().row)]
 

@@ -91,7 +91,9 @@ class LimeStability(Refits):
         return plot_repeats(lines, len(self.surrogates), **captions, limit=max_features, ax=ax)
 
     def _indices(self) -> dict[str, Array]:
-        chosen, weights, errors = map(self._stacked, ("selected", "coefficients", "errors"))
+        chosen, weights, errors = map(
+            self._stacked, ("selected", "coefficients", "coefficient_stderr")
+        )
         a, b = np.triu_indices(len(self.surrogates), 1)
         both, sizes = chosen[a] & chosen[b], chosen.sum(axis=2)
         larger = np.maximum(sizes[a], sizes[b])

@@ -38,19 +38,19 @@ class LocalSurrogate(Result):
     coefficients: Array = field(metadata=PER_OUTPUT)
     #: Rows × outputs: the intercept, the weighted R², and the model's own prediction.
     intercepts: Array = field(metadata=PER_OUTPUT)
-    scores: Array = field(metadata=PER_OUTPUT)
+    r2_values: Array = field(metadata=PER_OUTPUT)
     predictions: Array = field(metadata=PER_OUTPUT)
     #: By default, numbers as they are and an indicator for each of the row's levels.
     basis: Basis | None = None
     #: Like ``coefficients``. By default no errors are known, and non-zero weights are selected.
-    errors: Array | None = field(default=None, metadata=PER_OUTPUT)
+    coefficient_stderr: Array | None = field(default=None, metadata=PER_OUTPUT)
     selected: Array | None = field(default=None, metadata=PER_OUTPUT)
     #: Rows × outputs: the weighted standard deviation of the neighbourhood's predictions.
     spreads: Array | None = field(default=None, metadata=PER_OUTPUT)
     #: Rows × outputs: the least share of any weight that the ridge penalty takes away.
     shrinkages: Array | None = field(default=None, metadata=PER_OUTPUT)
     #: By row, the effective number of samples; and by feature, how many meet its condition.
-    sample_sizes: Array | None = None
+    effective_samples: Array | None = None
     support: Array | None = None
     #: For a classifier, each row's predicted class.
     predicted: tuple[Hashable, ...] | None = None
@@ -83,7 +83,7 @@ class LocalSurrogate(Result):
     @property
     def r2(self) -> pd.Series:
         """The share of the neighbourhood's weighted variance that the surrogate explains."""
-        return self._by_row(self.scores, "r2")
+        return self._by_row(self.r2_values, "r2")
 
     @property
     def prediction(self) -> pd.Series:
@@ -132,13 +132,15 @@ class LocalSurrogate(Result):
 
     def diagnostics(self) -> pd.DataFrame:
         """One line for each row and output, with any reasons to distrust it in ``cautions``."""
-        n_rows, n_outputs = self.scores.shape
-        sizes = np.full(n_rows, np.nan) if self.sample_sizes is None else self.sample_sizes
+        n_rows, n_outputs = self.r2_values.shape
+        sizes = (
+            np.full(n_rows, np.nan) if self.effective_samples is None else self.effective_samples
+        )
         numbers = {
             "prediction": self.predictions,
             "local_prediction": self._local_predictions,
             "intercept": self.intercepts,
-            "r2": self.scores,
+            "r2": self.r2_values,
             "effective_samples": np.repeat(sizes, n_outputs),
         }
         frame = self._tidy({"row": self.table.labels}, numbers)
@@ -167,7 +169,11 @@ class LocalSurrogate(Result):
 
     @property
     def _errors(self) -> Array:
-        return np.full(self.coefficients.shape, np.nan) if self.errors is None else self.errors
+        return (
+            np.full(self.coefficients.shape, np.nan)
+            if self.coefficient_stderr is None
+            else self.coefficient_stderr
+        )
 
     @cached_property
     def _local_predictions(self) -> Array:
@@ -187,15 +193,15 @@ class LocalSurrogate(Result):
 
     def _cautions(self, i: int, k: int) -> list[str]:
         found, chosen = [], self._selected[i, :, k]
-        if self.scores[i, k] < POOR_FIT:
-            found.append(f"the fit is poor (R² {self.scores[i, k]:.2f})")
+        if self.r2_values[i, k] < POOR_FIT:
+            found.append(f"the fit is poor (R² {self.r2_values[i, k]:.2f})")
         if self.spreads is not None:
             gap = abs(self._local_predictions[i, k] - self.predictions[i, k])
             if gap > self.spreads[i, k] + 1e-9 * abs(self.predictions[i, k]):
                 found.append(f"the surrogate misses the row's prediction by {number(gap)}")
         needed = SAMPLES_PER_TERM * (chosen.sum() + 1)
-        if self.sample_sizes is not None and self.sample_sizes[i] < needed:
-            found.append(f"the effective number of samples is only {self.sample_sizes[i]:.0f}")
+        if self.effective_samples is not None and self.effective_samples[i] < needed:
+            found.append(f"the effective number of samples is only {self.effective_samples[i]:.0f}")
         if self.shrinkages is not None and self.shrinkages[i, k] > SHRUNK:
             found.append(f"the penalty shrinks the weights by {self.shrinkages[i, k]:.0%} or more")
         if self.support is not None:
@@ -216,7 +222,7 @@ class LocalSurrogate(Result):
         return (
             f"model {number(self.predictions[i, k])}, "
             f"surrogate {number(self._local_predictions[i, k])}, "
-            f"intercept {number(self.intercepts[i, k])}, R² {self.scores[i, k]:.2f}"
+            f"intercept {number(self.intercepts[i, k])}, R² {self.r2_values[i, k]:.2f}"
         )
 
     def _captions(self, i: int, k: int) -> dict[str, Any]:
@@ -236,10 +242,10 @@ class LocalSurrogate(Result):
 
     def _heading(self) -> list[str]:
         lines = super()._heading()
-        if self.scores.size == 1:
+        if self.r2_values.size == 1:
             return [*lines, self._summary(0, 0), *(f"Caution: {c}" for c in self._cautions(0, 0))]
         if doubtful := int((self.diagnostics().cautions != "").sum()):
-            lines.append(f"Caution on {doubtful} of {self.scores.size} fits: see .diagnostics()")
+            lines.append(f"Caution on {doubtful} of {self.r2_values.size} fits: see .diagnostics()")
         return lines
 
     def __repr__(self) -> str:

@@ -76,8 +76,8 @@ class KernelSweep(Refits):
         frame = self._lines("width", self.widths)
         run, (row, output) = np.searchsorted(self.widths, frame.width), self._positions(frame)
         at = frame.columns.get_loc("model")
-        frame.insert(at, "effective_samples", self._stacked("sample_sizes")[run, row])
-        frame.insert(at, "r2", self._stacked("scores")[run, row, output])
+        frame.insert(at, "effective_samples", self._stacked("effective_samples")[run, row])
+        frame.insert(at, "r2", self._stacked("r2_values")[run, row, output])
         return frame
 
     def sign_changes(self) -> pd.DataFrame:
@@ -86,7 +86,7 @@ class KernelSweep(Refits):
         A change is ``beyond_noise`` if on each side of it, before any further change, some 95%
         interval excludes zero.
         """
-        weights, errors = self._stacked("coefficients"), self._stacked("errors")
+        weights, errors = self._stacked("coefficients"), self._stacked("coefficient_stderr")
         first, widths, lines = self.surrogates[0], self.widths, []
         both = np.asarray((weights > 0).any(axis=0) & (weights < 0).any(axis=0))
         for k, i, j in np.argwhere(np.moveaxis(both, 2, 0)):
@@ -110,8 +110,8 @@ class KernelSweep(Refits):
         changes = self._drawn(self.sign_changes(), row)[2]
         fit = {
             "width": self.widths,
-            "r2": self._stacked("scores")[:, i, k],
-            "effective_samples": self._stacked("sample_sizes")[:, i],
+            "r2": self._stacked("r2_values")[:, i, k],
+            "effective_samples": self._stacked("effective_samples")[:, i],
         }
         return plot_sweep(lines, changes, pd.DataFrame(fit), **captions, limit=max_features, ax=ax)
 

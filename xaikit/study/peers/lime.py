@@ -69,7 +69,7 @@ def run_lime(
         **job.fields("tabular", "local surrogate weights", arguments),
         coefficients=weights,
         intercepts=intercepts,
-        scores=scores,
+        r2_values=scores,
         basis=coding.basis(),
     )
 

@@ -152,7 +152,7 @@ class Network:
             if errors is None
             else arranged(errors[1], shape[:1]),
             predictions=predictions,
-            bases=to_numpy(self.reference_scores).mean(axis=0, dtype=float)[self.targets],
+            base_values=to_numpy(self.reference_scores).mean(axis=0, dtype=float)[self.targets],
         )
 
     def _forward_all(self, lent: Borrowed, joined: Any) -> tuple[Any, Any]:

@@ -38,7 +38,7 @@ class NetworkAttribution(Result):
     #: Rows × outputs.
     sum_stderr: Array = field(metadata=PER_OUTPUT)
     predictions: Array = field(metadata=PER_OUTPUT)
-    bases: Array = field(metadata=PER_OUTPUT)
+    base_values: Array = field(metadata=PER_OUTPUT)
 
     @property
     def contributions(self) -> Array:
@@ -58,7 +58,7 @@ class NetworkAttribution(Result):
     @property
     def base(self) -> pd.Series:
         """The mean of that output over the background."""
-        return self._by_row(self.bases, "base")
+        return self._by_row(self.base_values, "base")
 
     @property
     def gap(self) -> pd.Series:
@@ -70,7 +70,7 @@ class NetworkAttribution(Result):
         numbers = {
             "target": label_index(self.names).to_numpy()[self.targets],
             "prediction": self.predictions,
-            "base": self.bases,
+            "base": self.base_values,
             "gap": self._gaps,
             "gap_stderr": self.sum_stderr,
         }
@@ -121,7 +121,7 @@ class NetworkAttribution(Result):
             image = self.inputs[i] if last else np.moveaxis(self.inputs[i], 0, 2)
         titles = [
             f"output {self._target(i, k)}\n{number(self.predictions[i, k])}, "
-            f"from {number(self.bases[i, k])}"
+            f"from {number(self.base_values[i, k])}"
             for k in shown
         ]
         under = None if image is None else np.asarray(image)
@@ -156,7 +156,7 @@ class NetworkAttribution(Result):
     @property
     def _gaps(self) -> Array:
         totals = self.phi.reshape(len(self.labels), -1, len(self.outputs)).sum(axis=1)
-        return np.asarray(self.predictions - self.bases - totals)
+        return np.asarray(self.predictions - self.base_values - totals)
 
     @property
     def _what(self) -> str:
