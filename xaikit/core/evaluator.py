@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import copy
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import AbstractContextManager
 from functools import partial
 from typing import Any, TypeVar
 
@@ -17,7 +17,7 @@ from xaikit.core.columnwise.shortcut import ROUTE, Shortcut
 from xaikit.core.explainer import Explainer
 from xaikit.core.metering import Metered
 from xaikit.core.model import libraries_of
-from xaikit.core.progress import Advance, ignore, progress_bar
+from xaikit.core.progress import Advance, Progress
 from xaikit.core.provenance import Provenance, library_versions
 from xaikit.core.result import Subject
 from xaikit.core.schema import Table
@@ -59,7 +59,7 @@ class Evaluator:
         #: Grows as rows bring levels that the data lacks. Earlier codes keep their meaning.
         self.schema = ex.schema
         self.model_rows = 0
-        self._advance: Advance = ignore
+        self._progress = Progress(ex.progress)
         self._shortcut = Shortcut(self.ex)
         self._took_shortcut = False
 
@@ -101,7 +101,7 @@ class Evaluator:
         self.model_rows += model_rows
         if self._meter is not None:
             self._meter.model_rows += model_rows
-        self._advance(model_rows)
+        self._progress.advance(model_rows)
 
     def map(
         self,
@@ -122,7 +122,7 @@ class Evaluator:
                 yield from (work(self, task) for task in tasks)
                 return
             blank = copy.copy(self)
-            blank.model_rows, blank._advance, blank._meter = 0, ignore, None
+            blank.model_rows, blank._progress, blank._meter = 0, Progress(False), None
             blank._shortcut = Shortcut(self.ex)
             # Shares are few, since a task may take less time than sending it.
             shares = [tasks[at] for at in batches(len(tasks), -(-len(tasks) // (4 * workers)))]
@@ -163,17 +163,9 @@ class Evaluator:
             probes=tuple(map(tuple, ex.probes.tolist())),
         )
 
-    @contextmanager
-    def progress(self, total: int | None, unit: str = " rows") -> Iterator[Advance]:
+    def progress(self, total: int | None, unit: str = " rows") -> AbstractContextManager[Advance]:
         """A bar over ``total`` rows, and a function that advances it. Predicted rows do so too."""
-        if self._advance is not ignore:  # within a larger job, which has the bar
-            yield ignore
-            return
-        try:
-            with progress_bar(total, self.ex.progress, unit) as self._advance:
-                yield self._advance
-        finally:
-            self._advance = ignore
+        return self._progress.showing(total, unit)
 
 
 def batches(n: int, size: int) -> list[slice]:

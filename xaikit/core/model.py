@@ -5,6 +5,17 @@ from dataclasses import dataclass
 from typing import Any, Protocol, runtime_checkable
 
 
+@dataclass(frozen=True, eq=False)
+class Response:
+    """What a model predicts where that is made from a column, and is not the column itself."""
+
+    #: As the user wrote it, such as "log(price)".
+    text: str
+    #: If the model kept them: its values in fitting, and those of each column that it is made from.
+    fitted: Any = None
+    raw: tuple[Any, ...] = ()
+
+
 @dataclass(frozen=True)
 class Model:
     """A prediction function on one scale, and what the model says about itself."""
@@ -27,6 +38,9 @@ class Model:
     source: Any = None
     #: ``predict`` from a schema and encoded rows, for a model that needs no decoded table.
     predict_encoded: Callable[[Any, Any], Any] | None = None
+    response: Response | None = None
+    #: Whether nothing can change it, so that there is no need to watch for that.
+    immutable: bool = False
 
 
 @runtime_checkable

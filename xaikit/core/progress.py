@@ -26,3 +26,25 @@ def progress_bar(
     look = {"unit": unit, "unit_scale": unit == " rows", "leave": False}
     with tqdm(total=total, delay=0 if wanted else 2, **look) as bar:
         yield bar.update
+
+
+class Progress:
+    """The bar of one job. Parts of it show none of their own, and copies of it have none."""
+
+    def __init__(self, wanted: bool | None) -> None:
+        self.wanted = wanted
+        self.advance: Advance = ignore
+
+    @contextmanager
+    def showing(self, total: int | None, unit: str = " inputs") -> Iterator[Advance]:
+        if self.advance is not ignore:
+            yield ignore
+            return
+        try:
+            with progress_bar(total, self.wanted, unit) as self.advance:
+                yield self.advance
+        finally:
+            self.advance = ignore
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Progress, (self.wanted,)

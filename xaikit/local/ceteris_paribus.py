@@ -9,10 +9,11 @@ from typing import Any
 import numpy as np
 
 from xaikit.core.checks import Array
-from xaikit.core.evaluator import Evaluator, batches, n_workers
+from xaikit.core.evaluator import Evaluator, batches
 from xaikit.core.explainer import Explainer
 from xaikit.core.grids import GRID_SIZE, make_grids, recorded_grid
 from xaikit.core.schema import Table
+from xaikit.core.workers import n_workers
 from xaikit.local.profiles import Profiles
 from xaikit.trees.evaluator import trees_for
 from xaikit.trees.model import ROUTE, TreeModel
