@@ -3,12 +3,18 @@
 import gc
 import math
 import os
+import re
+import signal
 import time
 import tracemalloc
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass
+from itertools import pairwise
 from typing import Any
 
+#: `BENCH_ONLY=pattern` keeps the survey's and the growth jobs whose name matches.
+wanted = re.compile(os.environ.get("BENCH_ONLY", "")).search
 clock = time.process_time if os.environ.get("BENCH_CPU_TIME") else time.perf_counter
 
 
@@ -51,6 +57,26 @@ def timed(job: Callable[[], Any], patience: float = 1.0) -> tuple[float, Any]:
     return min(times), answer
 
 
+class Stopped(BaseException):
+    """Not an ``Exception``, so that a peer's own handlers let it through."""
+
+
+@contextmanager
+def stopped_after(seconds: float) -> Iterator[None]:
+    """Raise ``Stopped`` in a job that is still running by then."""
+
+    def stop(*_: Any) -> None:
+        raise Stopped
+
+    signal.signal(signal.SIGALRM, stop)
+    # CPU time is for a busy machine, where a job gets only a share of the wall clock.
+    signal.setitimer(signal.ITIMER_REAL, seconds * (3 if clock is time.process_time else 1))
+    try:
+        yield
+    finally:
+        signal.setitimer(signal.ITIMER_REAL, 0)
+
+
 def against(
     job: str, ours: float, peers: Mapping[str, float], target: float | None = None, unit: str = "s"
 ) -> Line:
@@ -67,6 +93,18 @@ def peak_megabytes(job: Callable[[], Any]) -> float:
         return tracemalloc.get_traced_memory()[1] / 2**20
     finally:
         tracemalloc.stop()
+
+
+def longest_wait(job: Callable[[], Any]) -> float:
+    """The most seconds that Ctrl-C could have waited: Python handles signals only between steps."""
+    moments = [clock()]
+    signal.signal(signal.SIGALRM, lambda *_: moments.append(clock()))
+    signal.setitimer(signal.ITIMER_REAL, 0.01, 0.01)
+    try:
+        job()
+    finally:
+        signal.setitimer(signal.ITIMER_REAL, 0)
+    return max(later - earlier for earlier, later in pairwise([*moments, clock()]))
 
 
 def geometric_mean(values: Iterable[float]) -> float:

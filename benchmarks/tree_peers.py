@@ -1,15 +1,12 @@
 """The fastest peer's time for a job on trees, without waiting for the slow ones to finish."""
 
-import os
-import signal
-from contextlib import contextmanager
 from functools import cache, partial
 
 import numpy as np
 from threadpoolctl import ThreadpoolController
 
 from benchmarks import tree_cases as cases
-from benchmarks.harness import timed
+from benchmarks.harness import Stopped, stopped_after, timed
 
 #: Seconds that a row-by-row peer may spend on rows before its time is scaled from fewer.
 PATIENCE = 0.4
@@ -59,9 +56,9 @@ class Peers:
     def woodelf(self, n_rows, limit):
         """Its seconds, or the limit if it was stopped there, which makes the ratio a floor."""
         try:
-            with _stopped_after(limit):
+            with stopped_after(limit):
                 seconds = self._run(cases.woodelf, n_rows, 1, patience=1e-9)
-        except _Stopped:
+        except Stopped:
             return {"Woodelf, stopped unfinished": limit}
         return {"Woodelf" + self._mark(cases.woodelf): seconds}
 
@@ -74,22 +71,3 @@ def _pools():
     import shapiq.tree.interventional.cext  # noqa: F401  (so that its OpenMP is among them)
 
     return ThreadpoolController()
-
-
-class _Stopped(BaseException):
-    pass
-
-
-@contextmanager
-def _stopped_after(seconds):
-    def stop(*_):
-        raise _Stopped
-
-    by_cpu = os.environ.get("BENCH_CPU_TIME")
-    timer = signal.ITIMER_PROF if by_cpu else signal.ITIMER_REAL
-    signal.signal(signal.SIGPROF if by_cpu else signal.SIGALRM, stop)
-    signal.setitimer(timer, seconds)
-    try:
-        yield
-    finally:
-        signal.setitimer(timer, 0)
