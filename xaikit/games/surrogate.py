@@ -21,6 +21,7 @@ from sklearn.tree import DecisionTreeRegressor
 from sklearn.utils.validation import has_fit_parameter
 
 from xaikit.core.checks import Array, check_count, check_option, check_weights
+from xaikit.core.evaluator import batches
 from xaikit.core.randomness import generator
 from xaikit.games.surrogate_selection import SELECTIONS, Moments, lasso, select
 from xaikit.games.surrogate_tree import grow, steps
@@ -65,9 +66,7 @@ class _Fitted:
     coefficients: Array
     intercept: float
     residuals: Array
-    stderr: Array | None = None
     tree: Array | None = None
-    shrinkage: float = 0.0
 
 
 def check_kernel(kernel: Any) -> None:
@@ -143,31 +142,34 @@ def fit_surrogate(
     array([3., 0.])
     """
     check_surrogate(surrogate, selection, n_features)
-    design, targets = np.asfortranarray(design, dtype=float), np.asarray(targets, dtype=float)
+    design, targets = np.asarray(design), np.asarray(targets, dtype=float)
     n_terms, n_outputs = design.shape[1], targets.shape[1]
     limit = n_terms if n_features is None else int(n_features)
-    point = np.ones(n_terms) if point is None else point
     moments = Moments.of(design, targets, weights)
+    selected = select(moments, limit, "none" if surrogate == "lasso" else selection)
 
     coefficients, stderr = np.zeros((2, n_terms, n_outputs))
-    selected = np.zeros((n_terms, n_outputs), bool)
     intercept, unexplained, shrinkage = np.zeros((3, n_outputs))
     trees = []
-    for k in range(n_outputs):
-        chosen = select(moments, k, limit, "none" if surrogate == "lasso" else selection)
-        if surrogate == "ridge":
-            fitted = _ridge(moments, k, chosen, weights)
-        else:
-            fit = _fitter(surrogate, limit, chosen, point)
-            fitted = fit(design[:, chosen], targets[:, k], weights)
-        errors = fitted.stderr
-        if errors is None:
-            errors = _bootstrap(fit, design[:, chosen], targets[:, k], weights)
-        selected[chosen, k] = True if surrogate == "ridge" else fitted.coefficients != 0
-        coefficients[chosen, k], stderr[chosen, k] = fitted.coefficients, errors
-        intercept[k], unexplained[k] = fitted.intercept, weights @ fitted.residuals**2
-        shrinkage[k] = fitted.shrinkage
-        trees += [] if fitted.tree is None else [fitted.tree]
+    if surrogate == "ridge":
+        shares = weights / weights.sum()
+        for outputs in _with_the_same_terms(selected):
+            chosen = np.flatnonzero(selected[:, outputs[0]])
+            at = np.ix_(chosen, outputs)
+            coefficients[at], stderr[at], unexplained[outputs], shrinkage[outputs] = _ridge(
+                moments, chosen, outputs, shares
+            )
+        intercept = moments.target_means - moments.means @ coefficients
+    else:
+        for k, chosen in enumerate(map(np.flatnonzero, selected.T)):
+            fitter = _fitter(surrogate, limit, chosen, np.ones(n_terms) if point is None else point)
+            fit = partial(fitter, design[:, chosen].astype(float), targets[:, k])
+            fitted = fit(weights)
+            coefficients[chosen, k] = fitted.coefficients
+            stderr[chosen, k] = _bootstrap(fit, weights)
+            intercept[k], unexplained[k] = fitted.intercept, weights @ fitted.residuals**2
+            trees += [] if fitted.tree is None else [fitted.tree]
+        selected = coefficients != 0
 
     total = moments.target_squares
     relative = weights / weights.max()
@@ -177,31 +179,41 @@ def fit_surrogate(
         selected=selected,
         intercept=intercept,
         r2=1 - np.divide(unexplained, total, out=np.zeros(n_outputs), where=total > 0),
-        spread=np.sqrt(total / moments.total),
+        spread=np.sqrt(total / weights.sum()),
         shrinkage=shrinkage,
         effective_samples=float(relative.sum() ** 2 / (relative @ relative)),
         trees=tuple(trees),
     )
 
 
-def _ridge(moments: Moments, k: int, chosen: Array, weights: Array) -> _Fitted:
-    """Ridge regression with sandwich (HC3) errors.
+def _with_the_same_terms(selected: Array) -> list[list[int]]:
+    groups: dict[bytes, list[int]] = {}
+    for k, own in enumerate(selected.T):
+        groups.setdefault(own.tobytes(), []).append(k)
+    return list(groups.values())
+
+
+def _ridge(
+    moments: Moments, chosen: Array, outputs: list[int], shares: Array
+) -> tuple[Array, Array, Array, float]:
+    """Coefficients, their sandwich (HC3) errors, the unexplained squares, and the shrinkage.
 
     The textbook errors of weighted regression take weights to be inverse variances. A kernel's
     are not, so the variance is summed from each sample's own pull on the coefficients.
     """
-    terms = moments.centred[:, chosen]
-    gram = moments.gram[np.ix_(chosen, chosen)]
-    inverse = np.linalg.inv(gram + RIDGE_PENALTY * np.eye(len(chosen)))
-    coefficients = inverse @ moments.products[chosen, k]
-    residuals = moments.centred_targets[:, k] - terms @ coefficients
-    pull = inverse @ terms.T
-    leverage = weights * (1 / moments.total + np.einsum("jn,jn->n", pull, terms.T))
-    left_out = weights * residuals / np.maximum(1 - leverage, 1e-12)
-    stderr = np.sqrt(np.square(pull, out=pull) @ left_out**2)
-    intercept = moments.target_means[k] - moments.means[chosen] @ coefficients
+    inverse = np.linalg.inv(moments.gram[chosen][:, chosen] + RIDGE_PENALTY * np.eye(len(chosen)))
+    coefficients = inverse @ moments.products[chosen][:, outputs]
+    variance, unexplained = np.zeros(coefficients.shape), np.zeros(len(outputs))
+    for part in batches(len(shares), 2**20 // (len(chosen) + 1) + 1):
+        terms = moments.terms[part].T[chosen]
+        residuals = moments.targets[part].T[outputs] - coefficients.T @ terms
+        pull = inverse @ terms
+        leverage = shares[part] + np.einsum("jn,jn->n", pull, terms)
+        left_out = residuals / np.maximum(1 - leverage, 1e-12)
+        variance += np.square(pull, out=pull) @ left_out.T**2
+        unexplained += np.einsum("kn,kn->k", residuals, residuals)
     shrinkage = RIDGE_PENALTY * inverse.diagonal().min() if len(chosen) else 0.0
-    return _Fitted(coefficients, intercept, residuals, stderr, shrinkage=shrinkage)
+    return coefficients, np.sqrt(variance), unexplained, shrinkage
 
 
 def _fitter(
@@ -263,13 +275,10 @@ def _tree(
     return _Fitted(changes[chosen], root, target - fitted, tree=tree)
 
 
-def _bootstrap(
-    fit: Callable[[Array, Array, Array], _Fitted], terms: Array, target: Array, weights: Array
-) -> Array:
+def _bootstrap(fit: Callable[[Array], _Fitted], weights: Array) -> Array:
     """Rubin's Bayesian bootstrap, which reweights the samples and so never loses a rare term."""
     rng = generator(0)  # a fixed stream keeps the errors a function of the samples alone
     refits = [
-        fit(terms, target, weights * rng.standard_exponential(len(weights))).coefficients
-        for _ in range(REFITS)
+        fit(weights * rng.standard_exponential(len(weights))).coefficients for _ in range(REFITS)
     ]
     return np.asarray(np.std(refits, axis=0, ddof=1))

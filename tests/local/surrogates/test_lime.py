@@ -102,6 +102,8 @@ def test_conditions_read_as_written():
     assert conditions["duration"] == ["duration ≤ 10", "10 < duration ≤ 20", "duration > 30"]
     assert conditions["day"][1] == "2020-01-11 < day ≤ 2020-01-21"
     assert conditions["fine"][1] == "1.00001 < fine ≤ 1.00002"
+    plain = lime(xk.Explainer(lambda d: 1.0 * d.duration, data), data[:1], discretizer=None)
+    assert plain.to_frame().condition[0] == "duration, per standard deviation of 11.8"
 
 
 @pytest.mark.parametrize(
@@ -195,6 +197,27 @@ def test_sample_weights_shape_the_draws():
     lime(xk.Explainer(lambda d: seen.append(d) or d.share, X, sample_weight=weights))
     assert "west" not in set(seen[-1].area[1:])
     assert seen[-1].lift.mean() == pytest.approx(np.average(X.lift, weights=weights), abs=0.02)
+
+
+@pytest.mark.parametrize("weights", [None, np.arange(200) % 4])
+def test_statistics_are_the_moments_between_numpys_quantiles(weights):
+    data = X[["size"]].mask(X.lift, axis=0)
+    ex = xk.Explainer(lambda d: np.zeros(len(d)), data, sample_weight=weights)
+    (found,) = xk.training_statistics(ex, discretizer="decile").features
+    values = data["size"].repeat(1 if weights is None else weights)
+    method = "linear" if weights is None else "inverted_cdf"
+    edges = np.nanquantile(values, np.arange(11) / 10, method=method)
+    bins = values.groupby(pd.cut(values, edges, include_lowest=True).to_numpy(), observed=True)
+    expected = [bins.size() / len(values), edges[:-1], edges[1:], bins.mean(), bins.std(ddof=0)]
+    np.testing.assert_allclose(found.bins.T, expected)
+
+
+def test_a_few_neighbours_of_much_data_are_all_that_is_predicted():
+    data, model = mixed_data(6000), Counted(mixed_model)
+    ex, model.rows = xk.Explainer(model, data), 0
+    alone = lime(ex, data[:1], neighborhood="nearest", k=50)
+    assert model.rows == 51
+    assert_frame_equal(alone.weights, lime(ex, data[:2], neighborhood="nearest", k=50).weights[:1])
 
 
 def test_rows_share_one_budget_of_samples():

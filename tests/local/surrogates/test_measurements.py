@@ -101,12 +101,21 @@ def test_the_pick_is_the_papers_greedy_choice(by):
     for _ in range(3):
         rest = W.index.difference(chosen)
         chosen.append(max(rest, key=lambda row: round(coverage([*chosen, row]), 12)))
-    pick = xk.submodular_pick(surrogates, n=3, by=by)
+    pick = xk.submodular_pick(surrogates, n=3, terms=by)
     assert pick.to_frame().row.tolist() == chosen
     np.testing.assert_allclose(pick.to_frame().coverage, [coverage(chosen[:n]) for n in (1, 2, 3)])
     np.testing.assert_allclose(pick.importance().set_index(by).importance[W.columns], importance)
     assert_frame_equal(pick.rows, X.loc[chosen])
     assert pick.explanations().row.tolist() == np.repeat(chosen, 2).tolist()
+
+
+def test_rows_in_one_bin_share_a_term_however_its_edge_is_printed():
+    data = pd.DataFrame({"x": [0.1, 0.123451, 0.123452, *np.linspace(0.2, 1, 6)]})
+    found = xk.lime(xk.Explainer(lambda d: d.x, data), data[2:4].assign(x=[0.12348, 0.2]))
+    assert found.to_frame().condition.nunique() == 2
+    pick = xk.submodular_pick(found, n=1)
+    assert pick.to_frame().coverage.item() == 1
+    assert pick.importance().uses.tolist() == [2]
 
 
 def test_importance_by_class_splits_the_rows_by_their_prediction():
@@ -119,7 +128,7 @@ def test_importance_by_class_splits_the_rows_by_their_prediction():
     frame = surrogates.to_frame().assign(predicted=lambda f: f.row.map(predicted))
     keys = ["output", "predicted", "feature"]
     expected = frame.assign(weight=frame.weight.abs()).groupby(keys).weight.sum() ** 0.5
-    pick = xk.submodular_pick(surrogates, by="feature")
+    pick = xk.submodular_pick(surrogates, terms="feature")
     found = pick.importance(by_class=True).set_index(keys).importance.sort_index()
     pd.testing.assert_series_equal(found, expected, check_names=False)
     legend = pick.plot(kind="by_class").get_legend()

@@ -2,15 +2,16 @@
 
 from __future__ import annotations
 
+import math
 from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
 from xaikit.core.checks import Array, read_only
-from xaikit.core.columns import Column, Time
+from xaikit.core.columns import Time
 from xaikit.core.schema import Schema, Table
-from xaikit.plots.style import value_text
+from xaikit.plots.style import number, value_text
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,32 +43,33 @@ class Basis:
         """Numbers as they are, and an indicator for each of the row's levels."""
         columns, no_bins = table.schema.columns, np.full(table.values.shape, np.nan)
         categorical = np.array([column.categorical for column in columns])
-        origins = tuple(getattr(column, "origin", 0) for column in columns)
         mean, scale = np.zeros(len(columns)), np.ones(len(columns))
         gaps = np.ones(len(columns), bool)
-        return cls(categorical, no_bins, no_bins, mean, scale, False, origins, gaps)
+        return cls(categorical, no_bins, no_bins, mean, scale, False, _origins(table.schema), gaps)
 
     def linear(self, i: int, row: Array) -> Array:
         """Which terms of row ``i`` are numbers, and not indicators."""
         return np.asarray(~self.categorical & np.isnan(self.lower[i]) & ~np.isnan(row))
 
     def design(self, i: int, row: Array, samples: Array, schema: Schema) -> Array:
-        """Samples × terms for row ``i``. The row and the samples are coded by ``schema``."""
-        design, linear = np.empty(samples.shape, order="F"), self.linear(i, row)
-        for j, values in enumerate(samples.T):
-            if shift := self._shift(schema.columns[j], j):
-                values = values + shift
-            if np.isnan(row[j]):
-                design[:, j] = np.isnan(values)
-            elif self.categorical[j]:
-                design[:, j] = samples[:, j] == row[j]
-            elif linear[j]:
-                values = np.where(np.isnan(values), self.mean[j], values)
-                design[:, j] = (
-                    (values - self.mean[j]) / self.scale[j] if self.standardized else values
-                )
-            else:
-                design[:, j] = (values > self.lower[i, j]) & (values <= self.upper[i, j])
+        """Samples × terms for row ``i``: booleans, if no term is a number.
+
+        The row and the samples are coded by ``schema``.
+        """
+        if (origins := _origins(schema)) != self.origins:
+            samples = samples + [a - b for a, b in zip(origins, self.origins, strict=True)]
+        # A level's code is a whole number, and so has a bin to itself.
+        lower = np.where(self.categorical, row - 0.5, self.lower[i])
+        upper = np.where(self.categorical, row, self.upper[i])
+        design: Array = (samples > lower) & (samples <= upper)
+        missing, linear = np.isnan(row), self.linear(i, row)
+        design[:, missing] = np.isnan(samples[:, missing])
+        if linear.any():
+            design, mean, numbers = design.astype(float), self.mean[linear], samples[:, linear]
+            numbers = np.where(np.isnan(numbers), mean, numbers)
+            design[:, linear] = (
+                (numbers - mean) / self.scale[linear] if self.standardized else numbers
+            )
         return design
 
     def condition(self, table: Table, i: int, j: int, value: Any, holds: bool = True) -> str:
@@ -85,41 +87,40 @@ class Basis:
             return text if holds else f"not ({text})"
         if not self.standardized:
             return str(column.name)
-        if isinstance(column, Time):
-            return f"{column.name} (standardised)"
-        mean = self.mean[j] + self.origins[j]
-        return f"({column.name} {'+' if mean < 0 else '−'} {abs(mean):.4g}) / {self.scale[j]:.4g}"
+        size = "" if isinstance(column, Time) else f" of {number(self.scale[j])}"
+        return f"{column.name}, per standard deviation{size}"
 
     def between(self, table: Table, i: int, j: int, low: float, high: float) -> str:
         """low < feature ≤ high, with enough digits to show on which side the row lies."""
         column = table.schema.columns[j]
-        ends = np.array([low, high]) - self._shift(column, j)
-        finite = np.isfinite(ends)
-        if not finite.any():
+        ends = [float(end) for end in (low, high) if math.isfinite(end)]
+        if not ends:
             return f"{column.name} is not missing"
+        origin = getattr(column, "origin", 0)
         if isinstance(column, Time) or self.origins[j]:
-            texts = [value_text(end) for end in column.values(np.floor(ends[finite]))]
+            codes = np.floor(np.array(ends) + (self.origins[j] - origin))
+            texts = [value_text(end) for end in column.values(codes)]
         else:
-            own = table.values[i, j] + getattr(column, "origin", 0)
-            texts = _short(np.array([low, high])[finite], own)
-        if finite.all():
+            texts = _short(ends, float(table.values[i, j] + origin))
+        if len(texts) == 2:
             return f"{texts[0]} < {column.name} ≤ {texts[1]}"
-        return f"{column.name} {'>' if finite[0] else '≤'} {texts[0]}"
+        return f"{column.name} {'>' if math.isfinite(low) else '≤'} {texts[0]}"
 
     def for_fitting(self) -> Basis:
         """Penalties, selection and distances always see standardised numbers."""
         return replace(self, standardized=True)
 
-    def _shift(self, column: Column, j: int) -> float:
-        return float(getattr(column, "origin", 0) - self.origins[j])
+
+def _origins(schema: Schema) -> tuple[int, ...]:
+    return tuple(getattr(column, "origin", 0) for column in schema.columns)
 
 
-def _short(ends: Array, own: float) -> list[str]:
+def _short(ends: list[float], own: float) -> list[str]:
     """The fewest digits, from four, that keep the ends apart and the row's value on its side."""
     for digits in range(4, 18):
-        whole = (10 ** (digits - 1) <= np.abs(ends)) & (np.abs(ends) < 1e15)
-        texts = [f"{end:.0f}" if whole[k] else f"{end:.{digits}g}" for k, end in enumerate(ends)]
-        shown = np.array(texts, dtype=float)
-        if len(set(texts)) == len(texts) and ((own <= shown) == (own <= ends)).all():
+        whole = 10 ** (digits - 1)
+        texts = [f"{end:.0f}" if whole <= abs(end) < 1e15 else f"{end:.{digits}g}" for end in ends]
+        sides = all((own <= float(a)) == (own <= b) for a, b in zip(texts, ends, strict=True))
+        if sides and len(set(texts)) == len(texts):
             break
     return [text.replace("-", "−") for text in texts]

@@ -15,6 +15,9 @@ from xaikit.local.gower import Gower
 from xaikit.local.surrogates.basis import Basis
 from xaikit.local.surrogates.sampling import Sampler
 
+#: About how many rows a model predicts in the time that it takes to call it.
+_CALL_ROWS = 5000
+
 
 @dataclass(frozen=True, eq=False)
 class Neighborhood:
@@ -35,8 +38,11 @@ class Neighborhoods(Protocol):
 
 def _euclidean(design: Array, targets: Array) -> Neighborhood:
     """The row is the first sample, and distances are between terms."""
-    gaps = design - design[0]
-    distances = np.sqrt(np.einsum("nj,nj->n", gaps, gaps))
+    if design.dtype == bool:
+        distances = np.sqrt((design != design[0]).sum(axis=1, dtype=np.int32))
+    else:
+        gaps = design - design[0]
+        distances = np.sqrt(np.einsum("nj,nj->n", gaps, gaps))
     return Neighborhood(design, targets, distances, design[0], targets[0])
 
 
@@ -61,9 +67,10 @@ class Perturbed:
 
     def around(self, run: Evaluator, i: int) -> Neighborhood:
         row = self.table.values[i]
-        samples, targets = self.samples.copy(order="F"), self.targets.copy()
-        samples[0], targets[0] = row, self.predictions[i]
-        return _euclidean(self.basis.design(i, row, samples, run.schema), targets)
+        design, targets = self.basis.design(i, row, self.samples, run.schema), self.targets.copy()
+        design[0] = self.basis.design(i, row, row[None], run.schema)[0]
+        targets[0] = self.predictions[i]
+        return _euclidean(design, targets)
 
 
 @dataclass(frozen=True, eq=False)
@@ -91,7 +98,8 @@ class Nearest:
     basis: Basis
     gower: Gower
     k: int
-    targets: Array
+    #: The data's predictions, or None where the neighbours are too few to be worth them all.
+    targets: Array | None
     predictions: Array
 
     @classmethod
@@ -99,7 +107,9 @@ class Nearest:
         # To a surrogate a boolean is a category like any other: two false values agree.
         gower = Gower.of(run.schema, run.ex.data.values)
         gower = replace(gower, boolean=np.zeros_like(gower.boolean))
-        return cls(table, basis, gower, k, run.ex.predictions, run.predict_unaltered(table))
+        few = len(table) * (k + _CALL_ROWS) < len(run.ex.data)
+        targets = None if few else run.ex.predictions
+        return cls(table, basis, gower, k, targets, run.predict_unaltered(table))
 
     def around(self, run: Evaluator, i: int) -> Neighborhood:
         row, data = self.table.values[i], run.ex.data.values
@@ -114,10 +124,13 @@ class Nearest:
                 "and a surrogate needs more. Use more data, or fill in the row's missing values."
             )
         if self.k < len(near):  # distances that differ only by rounding keep the data's order
-            near = near[np.argsort(distances[near].round(12), kind="stable")[: self.k]]
+            rounded = distances[near].round(12)
+            within = rounded <= np.partition(rounded, self.k - 1)[self.k - 1]
+            near = near[within][np.argsort(rounded[within], kind="stable")[: self.k]]
+        known = self.targets
         return Neighborhood(
             self.basis.design(i, row, data[near], run.schema),
-            self.targets[near],
+            run.predict_unaltered(run.ex.data.take(near)) if known is None else known[near],
             distances[near],
             self.basis.design(i, row, row[None], run.schema)[0],
             self.predictions[i],

@@ -18,7 +18,7 @@ from scipy.sparse import csr_array
 
 from xaikit.core.checks import check_count, check_option, listing
 from xaikit.core.result import label_index
-from xaikit.local.surrogates.refits import Refits
+from xaikit.local.surrogates.refits import Refits, positions
 from xaikit.local.surrogates.surrogate import LocalSurrogate
 from xaikit.plots.magnitudes import plot_magnitudes
 from xaikit.plots.style import check_limit
@@ -26,12 +26,12 @@ from xaikit.plots.surrogates import plot_coverage
 
 
 def submodular_pick(
-    surrogates: LocalSurrogate | Sequence[LocalSurrogate], *, n: int = 5, by: str = "condition"
+    surrogates: LocalSurrogate | Sequence[LocalSurrogate], *, n: int = 5, terms: str = "condition"
 ) -> SubmodularPick:
     """Choose up to ``n`` representative rows for each output, from one or more results of LIME.
 
-    A term is a ``"condition"``, such as "age > 50", as in the lime package; or ``by="feature"``,
-    any condition on that feature.
+    A term is a ``"condition"``, such as "age > 50", as in the lime package; or a ``"feature"``,
+    whatever the condition on it.
 
     Examples
     --------
@@ -45,7 +45,7 @@ def submodular_pick(
     results = tuple(surrogates) if isinstance(surrogates, list | tuple) else (surrogates,)
     if not results or not all(isinstance(result, LocalSurrogate) for result in results):
         raise TypeError("submodular_pick takes the result of xk.lime(ex, rows), or a list of them.")
-    check_option("by", by, ("condition", "feature"))
+    check_option("terms", terms, ("condition", "feature"))
     first = results[0]
     if any((r.subject, r.features) != (first.subject, first.features) for r in results):
         raise ValueError("The surrogates explain different models, outputs or features.")
@@ -60,7 +60,7 @@ def submodular_pick(
         function="submodular_pick",
         method="submodular_pick",
         quantity="representative rows",
-        arguments={"n": check_count("n", n), "by": by},
+        arguments={"n": check_count("n", n), "terms": terms},
         model_rows=sum(result.provenance.model_rows for result in results),
     )
     return SubmodularPick(subject=first.subject, provenance=provenance, surrogates=results)
@@ -82,8 +82,9 @@ class SubmodularPick(Refits):
     def to_frame(self) -> pd.DataFrame:
         """Each chosen row's ``gain``, and the ``coverage`` so far, as shares of all importance."""
         lines = []
-        for output in self.outputs:
-            weights = self._weights.loc[[o == output for o in self._weights.output]]
+        owner = label_index(self.outputs).get_indexer(self._weights.output)
+        for k, output in enumerate(self.outputs):
+            weights = self._weights[owner == k]
             sizes = csr_array(
                 (weights.weight.abs(), (weights.position, weights.term)),
                 shape=(len(self._labels), len(self._weights) + 1),
@@ -115,7 +116,7 @@ class SubmodularPick(Refits):
                 "by_class needs the predicted classes: a classifier, explained on the scale on "
                 "which it decides, and for all its classes if there are more than two."
             )
-        named = ["feature", "condition"][: 1 + (self.provenance.arguments["by"] == "condition")]
+        named = ["feature", "condition"][: 1 + self._by_condition]
         groups = self._weights.assign(size=self._weights.weight.abs()).groupby(
             ["output", *["predicted"] * by_class, "term"], sort=False
         )
@@ -143,11 +144,15 @@ class SubmodularPick(Refits):
             if len(self.outputs) > 1:  # each class's rows, explained for that class
                 frame = frame[frame.output == frame.predicted]
             series = [f"predicted {label}" for label in frame.predicted]
-        label = frame[self.provenance.arguments["by"]].map(str)
+        label = frame[self.provenance.arguments["terms"]].map(str)
         table = frame.assign(label=label, series=series, magnitude=frame.importance)
         top = table.groupby("label").magnitude.sum().nlargest(max_features).index
         axis = "importance: square root of the summed absolute weights"
         return plot_magnitudes(table[table.label.isin(top)], title=title, axis=axis, ax=ax)
+
+    @property
+    def _by_condition(self) -> bool:
+        return bool(self.provenance.arguments["terms"] == "condition")
 
     @cached_property
     def _labels(self) -> pd.Index:
@@ -156,12 +161,14 @@ class SubmodularPick(Refits):
     @cached_property
     def _weights(self) -> pd.DataFrame:
         """All weights, with each one's row by position, its term by number, and the row's class."""
-        frame = pd.concat(
-            [surrogate.to_frame() for surrogate in self.surrogates], ignore_index=True
-        )
+        frames, terms = [surrogate.to_frame() for surrogate in self.surrogates], []
         classes: list[Hashable] = []
-        for surrogate in self.surrogates:
-            classes += surrogate.predicted or [None] * len(surrogate.table)
-        position = self._labels.get_indexer(frame.row)
-        term = pd.factorize(frame[self.provenance.arguments["by"]])[0]
+        for own, lines in zip(self.surrogates, frames, strict=True):
+            classes += own.predicted or [None] * len(own.table)
+            i, k = positions(own, lines)
+            j = label_index(own.features).get_indexer(lines.feature)
+            conditions = map(own._term, i, j, k, lines.value)
+            terms += list(zip(j.tolist(), conditions, strict=True) if self._by_condition else j)
+        frame = pd.concat(frames, ignore_index=True)
+        position, term = self._labels.get_indexer(frame.row), pd.factorize(label_index(terms))[0]
         return frame.assign(position=position, term=term, predicted=label_index(classes)[position])

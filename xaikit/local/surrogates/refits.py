@@ -10,9 +10,15 @@ import numpy as np
 import pandas as pd
 
 from xaikit.core.checks import Array
-from xaikit.core.result import Result
+from xaikit.core.result import Result, label_index
 from xaikit.local.surrogates.surrogate import LocalSurrogate
 from xaikit.plots.style import row_name
+
+
+def positions(surrogate: LocalSurrogate, frame: pd.DataFrame) -> tuple[Array, Array]:
+    """Where each line's row and output stand in the surrogate."""
+    outputs = label_index(surrogate.outputs).get_indexer(frame.output)
+    return surrogate.table.labels.get_indexer(frame.row), outputs
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -33,13 +39,8 @@ class Refits(Result):
         for frame, value in zip(frames, values, strict=True):
             frame.insert(1, name, value)
         frame = pd.concat([f for f in frames if len(f)] or frames[:1], ignore_index=True)
-        row, output = self._positions(frame)
+        row, output = positions(self.surrogates[0], frame)
         return frame.iloc[np.lexsort([row, output])].reset_index(drop=True)
-
-    def _positions(self, frame: pd.DataFrame) -> tuple[Array, Array]:
-        """Each line's row and output, by position."""
-        outputs = np.array([self.outputs.index(output) for output in frame.output], dtype=np.intp)
-        return self.surrogates[0].table.labels.get_indexer(frame.row), outputs
 
     def _drawn(
         self, frame: pd.DataFrame, row: Any
@@ -47,7 +48,7 @@ class Refits(Result):
         """The row and output to plot, their lines, and captions."""
         first = self.surrogates[0]
         i, k = first._shown(row)
-        rows, outputs = self._positions(frame)
+        rows, outputs = positions(first, frame)
         captions = {
             "title": f"{self.title}: {self.subject.model}, {row_name(first.table.labels[i])}",
             "axis": replace(self.subject, outputs=self.outputs[k : k + 1]).describe(),

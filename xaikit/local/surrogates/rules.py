@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Hashable
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -74,6 +75,10 @@ class LocalRules(LocalSurrogate):
     def _predict(self, i: int, design: Array) -> Array:
         trees = np.moveaxis(self.trees[i], 2, 0)
         return np.column_stack([tree[leaves_of(tree, design), MEAN] for tree in trees])
+
+    def _term(self, i: int, j: int, k: int, value: Any) -> Hashable:
+        linear = self._basis.linear(i, self.table.values[i])[j]
+        return self._condition(i, j, k, value) if linear else super()._term(i, j, k, value)
 
     def _condition(self, i: int, j: int, k: int, value: Any) -> str:
         box = dict(boxes(self.trees[i, ..., k]))[self._own_leaf(i, k)]

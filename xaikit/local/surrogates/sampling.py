@@ -14,7 +14,7 @@ import numpy as np
 from xaikit.core.checks import Array, listing
 from xaikit.core.columns import Column, Real, storage
 from xaikit.core.compiled import kernel
-from xaikit.core.evaluator import Evaluator
+from xaikit.core.evaluator import Evaluator, batches
 from xaikit.core.explainer import Explainer
 from xaikit.core.schema import Table
 from xaikit.local.surrogates.basis import Basis
@@ -129,7 +129,8 @@ class Sampler:
             bins[at, LOW] = np.minimum(bins[at, LOW], row[numbers])
             bins[at, HIGH] = np.maximum(bins[at, HIGH], row[numbers])
         samples = np.empty((len(row), n))
-        _draw(rng, bins, self.starts, self.steps, samples)
+        for part in batches(len(row), 2**23 // n + 1):  # in pieces, for Ctrl-C
+            _draw(rng, bins, self.starts[part.start :], self.steps[part], samples[part])
         for j, column in self.narrow.items():
             samples[j] = column.snap(samples[j])
         samples[:, 0] = row

@@ -8,15 +8,18 @@ formula, which takes the kernel's weights to be inverse variances.
 from __future__ import annotations
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 import pandas as pd
+from scipy.special import comb
 
 from xaikit.core.checks import Array, check_count
 from xaikit.core.evaluator import Evaluator
 from xaikit.core.explainer import Explainer
 from xaikit.core.randomness import generator, resolve_seed
+from xaikit.local.surrogates.fitting import check_size
 from xaikit.local.surrogates.lime import lime
 from xaikit.local.surrogates.refits import Refits
 from xaikit.plots.style import Z95
@@ -51,8 +54,9 @@ def lime_stability(
     repeats = check_count("repeats", repeats, 2)
     if options.get("neighborhood") == "nearest" or options.get("draws") is not None:
         raise ValueError("Nearest rows and given draws are the same in every run: nothing varies.")
+    check_size(ex, 0, repeats * len(run.encode(rows)))
     surrogates = tuple(
-        lime(ex, rows, random_state=generator(seed, repeat), n_jobs=n_jobs, **options)
+        lime(run.ex, rows, random_state=generator(seed, repeat), n_jobs=n_jobs, **options)
         for repeat in range(repeats)
     )
     run.count(sum(surrogate.provenance.model_rows for surrogate in surrogates))
@@ -69,15 +73,15 @@ class LimeStability(Refits):
 
     @property
     def vsi(self) -> pd.Series:
-        return self.surrogates[0]._by_row(self._indices()["vsi"], "vsi")
+        return self.surrogates[0]._by_row(self._indices["vsi"], "vsi")
 
     @property
     def csi(self) -> pd.Series:
         """NaN where no feature was chosen twice."""
-        return self.surrogates[0]._by_row(self._indices()["csi"], "csi")
+        return self.surrogates[0]._by_row(self._indices["csi"], "csi")
 
     def to_frame(self) -> pd.DataFrame:
-        return self._tidy({"row": self.surrogates[0].table.labels}, self._indices())
+        return self._tidy({"row": self.surrogates[0].table.labels}, self._indices)
 
     def runs(self) -> pd.DataFrame:
         """Every run's weights."""
@@ -86,20 +90,23 @@ class LimeStability(Refits):
     def plot(self, *, row: Any = None, max_features: int = 12, ax: Any = None) -> Any:
         """One row's weights in every run, and how often each was chosen; returns the axes."""
         i, k, lines, captions = self._drawn(self.runs(), row)
-        indices = (f"{name.upper()} {index[i, k]:.0f}" for name, index in self._indices().items())
+        indices = (f"{name.upper()} {index[i, k]:.0f}" for name, index in self._indices.items())
         captions["title"] += f"\n{', '.join(indices)} over {len(self.surrogates)} runs"
         return plot_repeats(lines, len(self.surrogates), **captions, limit=max_features, ax=ax)
 
+    @cached_property
     def _indices(self) -> dict[str, Array]:
         chosen, weights, errors = map(
             self._stacked, ("selected", "coefficients", "coefficient_stderr")
         )
-        a, b = np.triu_indices(len(self.surrogates), 1)
-        both, sizes = chosen[a] & chosen[b], chosen.sum(axis=2)
-        larger = np.maximum(sizes[a], sizes[b])
-        shared = np.where(larger > 0, both.sum(axis=2) / np.maximum(larger, 1), 1)
-        overlap = both & (np.abs(weights[a] - weights[b]) <= Z95 * (errors[a] + errors[b]))
-        pairs = both.sum(axis=0)
+        n, sizes, shared, overlaps = len(chosen), chosen.sum(axis=2), 0, 0
+        for a in range(n - 1):  # each run against all later ones
+            b = slice(a + 1, n)
+            both, larger = chosen[a] & chosen[b], np.maximum(sizes[a], sizes[b])
+            shared += np.where(larger > 0, both.sum(axis=2) / np.maximum(larger, 1), 1).sum(axis=0)
+            close = np.abs(weights[a] - weights[b]) <= Z95 * (errors[a] + errors[b])
+            overlaps += (both & close).sum(axis=0)
+        pairs = comb(chosen.sum(axis=0), 2)
         with np.errstate(invalid="ignore"):
-            csi = (overlap.sum(axis=0) / np.maximum(pairs, 1)).sum(axis=1) / (pairs > 0).sum(axis=1)
-        return {"vsi": 100 * shared.mean(axis=0), "csi": 100 * csi}
+            csi = (overlaps / np.maximum(pairs, 1)).sum(axis=1) / (pairs > 0).sum(axis=1)
+        return {"vsi": 100 * shared / comb(n, 2), "csi": 100 * csi}

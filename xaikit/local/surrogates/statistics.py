@@ -13,6 +13,7 @@ from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 
 from xaikit.core.checks import Array, check_option, read_only
 from xaikit.core.columns import Column
+from xaikit.core.compiled import kernel
 from xaikit.core.evaluator import Evaluator
 from xaikit.core.explainer import Explainer
 from xaikit.core.result import label_index, typed_values
@@ -87,27 +88,31 @@ def training_statistics(
     """
     columns = Evaluator(ex).schema.columns
     check_option("discretizer", discretizer, DISCRETIZERS)
-    weights = np.ones(len(ex.data)) if ex.sample_weight is None else ex.sample_weight
-    weights = weights / weights.sum()
-    labels = _labels(ex) if discretizer == "entropy" else None
-    features = []
+    weights, labels = ex.sample_weight, _labels(ex) if discretizer == "entropy" else None
+    kept = slice(None) if weights is None else np.flatnonzero(weights)
+    even = weights is None or np.ptp(weights[kept]) == 0
+    shares = np.full(len(ex.data), 1 / len(ex.data)) if weights is None else weights / weights.sum()
+    shares, features = shares[kept], []
     for column, codes in zip(columns, ex.data.values.T, strict=True):
-        present = ~np.isnan(codes) & (weights > 0)
-        values, shares = observed_values(column, codes[present]), weights[present]
+        codes = np.ascontiguousarray(codes[kept])
         if column.categorical:
-            features.append(_of_category(column, values, shares))
+            features.append(_of_category(column, codes, shares))
             continue
+        # In order, a quantile is a look-up and a bin is a slice. Missing values come last.
+        values = np.sort(observed_values(column, codes))
+        order = slice(len(values)) if even and labels is None else np.argsort(codes)[: len(values)]
         edges = np.zeros(0)
         if len(values) and labels is not None:
-            edges = _entropy_edges(values, shares, labels[present])
+            edges = _entropy_edges(values, shares[order], labels[kept][order])
         elif len(values) and discretizer is not None:
-            edges = _quantile_edges(values, shares, 4 if discretizer == "quartile" else 10)
-        features.append(_of_number(column, values, shares, edges, discretizer is not None))
+            n_bins = 4 if discretizer == "quartile" else 10
+            edges = _quantile_edges(values, None if even else shares[order], n_bins)
+        features.append(_of_number(column, values, shares[order], edges, discretizer is not None))
     return TrainingStatistics(discretizer, tuple(features))
 
 
 def _of_category(column: Column, codes: Array, shares: Array) -> FeatureStatistics:
-    totals = np.bincount(codes.astype(np.intp), shares)
+    totals = np.bincount(np.fmax(codes + 1, 0).astype(np.intp), shares)[1:]  # 0 is for missing
     seen = np.flatnonzero(totals)
     bins = np.full((len(seen), 5), np.nan)
     bins[:, SHARE] = totals[seen]
@@ -118,29 +123,23 @@ def _of_category(column: Column, codes: Array, shares: Array) -> FeatureStatisti
 def _of_number(
     column: Column, values: Array, shares: Array, edges: Array, binned: bool
 ) -> FeatureStatistics:
+    """``values`` are in increasing order."""
     step = lattice_step(column, values)
-    least, most = values.min(initial=np.inf), values.max(initial=-np.inf)
+    least, most = values[[0, -1]] if len(values) else (np.inf, -np.inf)
     edges = np.unique(np.floor(edges / step) * step if step else edges)
     edges = edges[edges < most]
     if binned and not len(edges) and least < most:
         # Every quantile is the maximum, as in a flag that is mostly 1. With one bin, the feature
         # could never get a weight.
-        edges = values[values < most].max(keepdims=True)
-    ends, at, bins = np.r_[least, edges, most], np.searchsorted(edges, values), []
-    for b in range(len(edges) + 1):
-        inside, weights = values[at == b], shares[at == b]
-        if not len(inside):
-            continue
-        low, high = inside.min(), inside.max()
-        # Moments of the position between the extremes cannot overflow, and keep a constant exact.
-        position = (inside - low) / ((high - low) or 1)
-        mean = np.average(position, weights=weights)
-        std = np.sqrt(np.average((position - mean) ** 2, weights=weights))
-        limits = (low, high) if step else ends[b : b + 2]
-        bins.append((weights.sum(), *limits, low + mean * (high - low), std * (high - low)))
+        edges = values[[np.searchsorted(values, most) - 1]]
+    cuts = np.array([0, *np.searchsorted(values, edges, "right"), len(values)])
+    bins = np.zeros((len(edges) + 1, 5))
+    _describe(values, shares, cuts, bins)
+    if not step:
+        bins[:, LOW], bins[:, HIGH] = [least, *edges], [*edges, most]
     return FeatureStatistics(
         column.name,
-        np.reshape(bins, (-1, 5)),
+        bins[cuts[1:] > cuts[:-1]],
         None,
         edges,
         getattr(column, "origin", 0),
@@ -149,11 +148,34 @@ def _of_number(
     )
 
 
-def _quantile_edges(values: Array, shares: Array, n_bins: int) -> Array:
-    probabilities = np.arange(1, n_bins) * (100 / n_bins)
-    if np.ptp(shares) == 0:
-        return np.asarray(np.percentile(values, probabilities))
-    return np.asarray(np.percentile(values, probabilities, weights=shares, method="inverted_cdf"))
+@kernel
+def _describe(values: Array, shares: Array, cuts: Array, bins: Array) -> None:
+    """Bin b holds the values from position ``cuts[b]`` up to ``cuts[b + 1]``."""
+    for b in range(len(bins)):
+        if cuts[b] == cuts[b + 1]:
+            continue
+        low, high = values[cuts[b]], values[cuts[b + 1] - 1]
+        # Moments of the position between the extremes cannot overflow, and keep a constant exact.
+        width = high - low if high > low else 1.0
+        total = mean = squares = 0.0
+        for i in range(cuts[b], cuts[b + 1]):
+            total += shares[i]
+            mean += shares[i] * ((values[i] - low) / width)
+        mean /= total
+        for i in range(cuts[b], cuts[b + 1]):
+            squares += shares[i] * ((values[i] - low) / width - mean) ** 2
+        bins[b, SHARE], bins[b, LOW], bins[b, HIGH] = total, low, high
+        bins[b, MEAN], bins[b, STD] = low + mean * width, np.sqrt(squares / total) * width
+
+
+def _quantile_edges(values: Array, shares: Array | None, n_bins: int) -> Array:
+    """Of values in order. Without ``shares`` they are interpolated, as in the lime package."""
+    steps = np.arange(1, n_bins)
+    if shares is not None:
+        reached = np.cumsum(shares)
+        return np.asarray(values[np.searchsorted(reached / reached[-1], steps / n_bins - 1e-12)])
+    at, rest = np.divmod(steps * (len(values) - 1), n_bins)
+    return np.asarray(values[at] + (values[at + (rest > 0)] - values[at]) * (rest / n_bins))
 
 
 def _labels(ex: Explainer) -> Array:

@@ -74,7 +74,7 @@ class LocalSurrogate(Result):
     @property
     def stderr(self) -> pd.DataFrame:
         """The weights' standard errors, from the sampling of the neighbourhood."""
-        return self._wide(self._single(self._errors, "stderr"))
+        return self._wide(self._single(self._stderr, "stderr"))
 
     @property
     def intercept(self) -> pd.Series:
@@ -100,7 +100,7 @@ class LocalSurrogate(Result):
         other = self.table.schema.encode(rows)
         i = self._position(row)
         design = self._basis.design(i, self.table.values[i], other.values, other.schema)
-        return pd.DataFrame(design, other.labels, label_index(self.features, "feature"))
+        return pd.DataFrame(design, other.labels, label_index(self.features, "feature"), float)
 
     def predict(self, rows: Any, *, row: Any = None) -> Array:
         """What the surrogate of ``row`` predicts for any ``rows``; a column for each output."""
@@ -109,7 +109,10 @@ class LocalSurrogate(Result):
 
     def to_frame(self) -> pd.DataFrame:
         """The chosen features of each row, by decreasing size of their weights."""
-        output, row, feature = np.nonzero(np.moveaxis(self._selected, 2, 0))
+        return self._lines(self._selected)
+
+    def _lines(self, shown: Array) -> pd.DataFrame:
+        output, row, feature = np.nonzero(np.moveaxis(shown, 2, 0))
         order = np.lexsort([-np.abs(self.coefficients[row, feature, output]), row, output])
         output, row, feature = output[order], row[order], feature[order]
         cells = list(zip(row.tolist(), feature.tolist(), strict=True))
@@ -124,7 +127,7 @@ class LocalSurrogate(Result):
             "condition": conditions,
             "value": typed_values([values[j][i] for i, j in cells]),
             "weight": self.coefficients[row, feature, output],
-            "stderr": self._errors[row, feature, output],
+            "stderr": self._stderr[row, feature, output],
             "model": [self.subject.model] * len(row),
             "output": label_index(self.outputs)[output],
         }
@@ -154,8 +157,9 @@ class LocalSurrogate(Result):
         Of several outputs, the one with the highest prediction is drawn; ``select`` another.
         """
         i, k = self._shown(row)
-        frame = self.select(self.outputs[k]).to_frame()
-        frame = frame[self.table.labels.get_indexer(frame.row) == i]
+        shown = np.zeros(self.coefficients.shape, bool)
+        shown[i, :, k] = self._selected[i, :, k]
+        frame = self._lines(shown)
         table = frame.assign(label=frame.condition, value=list(map(value_text, frame.value)))
         return plot_weights(table, **self._captions(i, k), limit=max_features, ax=ax)
 
@@ -163,17 +167,14 @@ class LocalSurrogate(Result):
     def _basis(self) -> Basis:
         return self.basis or Basis.plain(self.table)
 
-    @property
+    @cached_property
     def _selected(self) -> Array:
         return self.coefficients != 0 if self.selected is None else self.selected
 
     @property
-    def _errors(self) -> Array:
-        return (
-            np.full(self.coefficients.shape, np.nan)
-            if self.coefficient_stderr is None
-            else self.coefficient_stderr
-        )
+    def _stderr(self) -> Array:
+        known = self.coefficient_stderr
+        return np.full(self.coefficients.shape, np.nan) if known is None else known
 
     @cached_property
     def _local_predictions(self) -> Array:
@@ -190,6 +191,14 @@ class LocalSurrogate(Result):
 
     def _condition(self, i: int, j: int, k: int, value: Any) -> str:
         return self._basis.condition(self.table, i, j, value)
+
+    def _term(self, i: int, j: int, k: int, value: Any) -> Hashable:
+        """The same for rows with the same condition, whose words have digits to suit the row."""
+        if pd.isna(value) is True:
+            return None
+        if self._basis.categorical[j]:
+            return (value,)
+        return str(float(self._basis.lower[i, j])), str(float(self._basis.upper[i, j]))
 
     def _cautions(self, i: int, k: int) -> list[str]:
         found, chosen = [], self._selected[i, :, k]

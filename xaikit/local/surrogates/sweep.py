@@ -11,8 +11,9 @@ import pandas as pd
 from xaikit.core.checks import Array, check_positive
 from xaikit.core.evaluator import Evaluator
 from xaikit.core.explainer import Explainer
-from xaikit.local.surrogates.lime import Options, fit_widths
-from xaikit.local.surrogates.refits import Refits
+from xaikit.local.surrogates.fitting import fit_widths
+from xaikit.local.surrogates.options import Options
+from xaikit.local.surrogates.refits import Refits, positions
 from xaikit.plots.style import Z95
 from xaikit.plots.surrogates import plot_sweep
 
@@ -74,7 +75,8 @@ class KernelSweep(Refits):
     def to_frame(self) -> pd.DataFrame:
         """Each width's weights, with the ``r2`` and ``effective_samples`` of their fit."""
         frame = self._lines("width", self.widths)
-        run, (row, output) = np.searchsorted(self.widths, frame.width), self._positions(frame)
+        run = np.searchsorted(self.widths, frame.width)
+        row, output = positions(self.surrogates[0], frame)
         at = frame.columns.get_loc("model")
         frame.insert(at, "effective_samples", self._stacked("effective_samples")[run, row])
         frame.insert(at, "r2", self._stacked("r2_values")[run, row, output])
