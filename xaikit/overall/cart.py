@@ -6,9 +6,10 @@ float32 and, in most versions, cannot split a category into two sets of levels.
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Iterator
+import math
+from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 import pandas as pd
@@ -16,6 +17,7 @@ import pandas as pd
 from xaikit.core.checks import Array
 from xaikit.core.columns import Column
 from xaikit.core.schema import Schema
+from xaikit.overall.splits import best_split, moments, partition
 from xaikit.plots.style import value_text
 
 _OR_MISSING = " or missing"
@@ -38,22 +40,6 @@ class SurrogateNode:
     missing_left: bool | None = None
     children: tuple[SurrogateNode, ...] = ()
 
-    def goes_left(self, column: Column, codes: Array) -> Array:
-        def encoded(values: tuple[Any, ...]) -> Array:
-            return column.encode(pd.Series(values, dtype=object))[1]
-
-        larger = self.children[0].count >= self.children[1].count
-        if not self.left_values:
-            left = np.full(len(codes), not self.missing_left)
-        elif self.right_values is None:
-            left = codes <= encoded(self.left_values)[0]
-        elif larger:
-            left = ~np.isin(codes, encoded(self.right_values))
-        else:
-            left = np.isin(codes, encoded(self.left_values))
-        missing = larger if self.missing_left is None else self.missing_left
-        return np.asarray(np.where(np.isnan(codes), missing, left))
-
     def conditions(self) -> list[str]:
         """What sends a row to each child, without the feature's name."""
         if not self.left_values:
@@ -71,14 +57,48 @@ class SurrogateNode:
             sides[not self.missing_left] += _OR_MISSING
         return sides
 
-    def predict(self, schema: Schema, values: Array) -> Array:
-        out = np.full(len(values), self.value)
-        if self.children:
-            j = schema.position(self.feature)
-            left = self.goes_left(schema.columns[j], values[:, j])
-            for child, rows in zip(self.children, (left, ~left), strict=True):
-                out[rows] = child.predict(schema, values[rows])
-        return out
+    def encoded(self, schema: Schema) -> SurrogateNode:
+        """The same tree with column positions for features, and codes for values."""
+        if not self.children:
+            return self
+        j = schema.position(self.feature)
+
+        def codes(values: tuple[Any, ...]) -> Array:
+            return schema.columns[j].encode(pd.Series(values, dtype=object))[1]
+
+        return self._with(j, codes, [child.encoded(schema) for child in self.children])
+
+    def decoded(self, schema: Schema) -> SurrogateNode:
+        """The way back from :meth:`encoded`."""
+        if not self.children:
+            return self
+        column = schema.columns[cast(int, self.feature)]
+        children = [child.decoded(schema) for child in self.children]
+        return self._with(column.name, lambda codes: tuple(column.values(codes)), children)
+
+    def _with(self, feature: Hashable, convert: Any, children: list[Any]) -> SurrogateNode:
+        sides = {"left_values": self.left_values, "right_values": self.right_values}
+        sides = {name: convert(v) for name, v in sides.items() if v is not None and len(v)}
+        return replace(self, feature=feature, children=tuple(children), **sides)
+
+    def predict(self, columns: Array, rows: Array, out: Array) -> None:
+        """Fill ``out[rows]`` from an encoded tree; ``columns`` is columns × rows."""
+        if not self.children:
+            out[rows] = self.value
+            return
+        codes = columns[cast(int, self.feature)][rows]
+        first, second = self.children
+        larger = first.count >= second.count
+        if not len(self.left_values):
+            left = np.full(len(codes), not self.missing_left)
+        elif self.right_values is None:
+            left = codes <= self.left_values[0]
+        else:
+            smaller = np.sort(self.right_values if larger else self.left_values)
+            left = (smaller.take(smaller.searchsorted(codes), mode="clip") == codes) != larger
+        left[np.isnan(codes)] = larger if self.missing_left is None else self.missing_left
+        first.predict(columns, rows[left], out)
+        second.predict(columns, rows[~left], out)
 
     def leaves(self, path: tuple[str, ...] = ()) -> Iterator[tuple[str, SurrogateNode]]:
         """Each leaf with its rule."""
@@ -99,77 +119,62 @@ def _levels(own: tuple[Any, ...], others: tuple[Any, ...]) -> str:
     return f"in {{{value_text(own)}}}"
 
 
-@dataclass(frozen=True, eq=False)
 class Grower:
-    schema: Schema
-    #: For each column, its distinct codes in order (any NaN last), and which one each row has.
-    distinct: list[Array]
-    which: list[Array]
-    y: Array
-    weights: Array
-    min_leaf: int
+    """Grows encoded trees on one table, which is sorted once for all targets and folds."""
 
-    @classmethod
-    def of(cls, schema: Schema, values: Array, y: Array, weights: Array, min_leaf: int) -> Grower:
-        found = [np.unique(codes, return_inverse=True) for codes in values.T]
-        return cls(schema, [f[0] for f in found], [f[1] for f in found], y, weights, min_leaf)
+    def __init__(self, columns: Sequence[Column], values: Array, weights: Array, min_leaf: int):
+        """``values`` is columns × rows."""
+        self.columns, self.values, self.min_leaf = columns, values, min_leaf
+        self.weights = weights / weights.max()
+        self.categorical = np.array([column.categorical for column in columns])
+        self.sorted = np.array([_sorting(codes) for codes in values])
+        self.sums, self.left = np.empty(len(weights)), np.empty(len(weights), bool)
 
-    def grow(self, rows: Array, depth: int) -> SurrogateNode:
-        y, weights = self.y[rows], self.weights[rows]
-        mean = float(np.average(y, weights=weights))
-        variance = float(np.average((y - mean) ** 2, weights=weights))
-        leaf = SurrogateNode(len(rows), mean, variance**0.5)
-        if not depth or np.ptp(y) <= 1e-12 * abs(mean):
-            return leaf
-        sums = [None, weights, weights * (y - mean)]
-        splits = [self._best_split(j, rows, sums) for j in range(len(self.which))]
-        # Rounded, so that of two equally good features the first wins.
-        gains = np.round([gain / (variance * weights.sum()) for gain, _, _ in splits], 10)
-        j = int(gains.argmax())
-        if gains[j] <= 0:
-            return leaf
-        _, left, right = splits[j]
-        goes_left = np.isin(self.which[j][rows], left)
-        children = tuple(self.grow(rows[side], depth - 1) for side in (goes_left, ~goes_left))
-        return replace(leaf, children=children, **self._described(j, left, right))
+    def grow(self, y: Array, used: Array, depth: int) -> SurrogateNode:
+        """A tree for the rows that ``used`` marks."""
+        orders = self.sorted.copy()
+        return self._node(y, orders, 0, partition(orders, 0, len(y), used), depth)
 
-    def _best_split(self, j: int, rows: Array, sums: list[Any]) -> tuple[float, Array, Array]:
-        """The fall in the sum of squares, and the distinct values that go left and right."""
-        which = self.which[j][rows]
-        table = np.array([np.bincount(which, values) for values in sums])
-        seen = np.flatnonzero(table[0])
-        orders = [seen]
-        if self.schema.columns[j].categorical:
-            # The best two sets are a cut of the levels in the order of their means.
-            orders = [seen[np.argsort(table[2, seen] / table[1, seen], kind="stable")]]
-        elif np.isnan(self.distinct[j][seen[-1]]):
-            orders.append(np.roll(seen, 1))
-        best = 0.0, seen, seen
-        for order in orders if len(seen) > 1 else ():
-            running = table[:, order].cumsum(axis=1)
-            left, right = running[:, :-1], running[:, -1:] - running[:, :-1]
-            allowed = (np.minimum(left[0], right[0]) >= self.min_leaf) & (right[1] > 0)
-            gains = left[2] ** 2 / left[1] + right[2] ** 2 / np.where(allowed, right[1], 1)
-            cut = int((gains * allowed).argmax())
-            if allowed[cut] and gains[cut] > best[0] * (1 + 1e-9):
-                best = float(gains[cut]), order[: cut + 1], order[cut + 1 :]
-        return best
+    def _node(self, y: Array, orders: Array, start: int, stop: int, depth: int) -> SurrogateNode:
+        total, mean, variance = moments(orders[0, start:stop], y, self.weights, self.sums)
+        own, j = (stop - start, mean, variance**0.5), -1
+        if depth and variance**0.5 > 1e-13 * abs(mean):
+            node, rest = (start, stop, total, variance), (self.weights, self.sums, self.min_leaf)
+            j = best_split(self.values, self.categorical, orders, node, *rest, self.left)
+        if j < 0:
+            return SurrogateNode(*own)
+        if depth == 1:  # leaves need their rows in one order only
+            orders = orders[j : j + 1]
+        middle = partition(orders, start, stop, self.left)
+        rows = orders[0 if depth == 1 else j]
+        split = self._described(j, rows[start:middle], rows[middle:stop])
+        first = self._node(y, orders, start, middle, depth - 1)
+        return SurrogateNode(
+            *own, j, *split, (first, self._node(y, orders, middle, stop, depth - 1))
+        )
 
-    def _described(self, j: int, left: Array, right: Array) -> dict[str, Any]:
-        column = self.schema.columns[j]
-        sides = [self.distinct[j][np.sort(side)] for side in (left, right)]
-        missing = [bool(np.isnan(side[-1])) for side in sides]
-        low, high = (side[~np.isnan(side)] for side in sides)
-        split = {"feature": column.name, "missing_left": missing[0] if any(missing) else None}
-        if not (len(low) and len(high)):
-            return split
+    def _described(self, j: int, left: Array, right: Array) -> tuple[Any, Any, bool | None]:
+        """A node's three fields for a split, from each side's rows in the column's order."""
+        x, column = self.values[j], self.columns[j]
+        missing = [math.isnan(x[rows[-1]]) for rows in (left, right)]
+        missing_left = missing[0] if any(missing) else None
+        if math.isnan(x[left[0]]) or math.isnan(x[right[0]]):
+            return (), None, missing_left
         if column.categorical:
-            return split | {
-                "left_values": tuple(column.values(low)),
-                "right_values": tuple(column.values(high)),
-            }
-        limit = low[-1] if column.integer else _roundest(low[-1], high[0])
-        return split | {"left_values": tuple(column.values(np.array([limit])))}
+            low, high = (pd.unique(x[rows]) for rows in (left, right))
+            return low[~np.isnan(low)], high[~np.isnan(high)], missing_left
+        limit = float(np.nanmax(x[left]) if missing_left else x[left[-1]])
+        limit = limit if column.integer else _roundest(limit, float(x[right[0]]))
+        return np.array([limit]), None, missing_left
+
+
+def _sorting(codes: Array) -> Array:
+    """Rows in the order of their values, with missing ones last. NaN would slow the sort itself."""
+    missing = np.isnan(codes)
+    if not missing.any():
+        return np.argsort(codes).astype(np.uint32)
+    known = np.flatnonzero(~missing)
+    return np.append(known[np.argsort(codes[known])], np.flatnonzero(missing)).astype(np.uint32)
 
 
 def _roundest(low: float, high: float) -> float:

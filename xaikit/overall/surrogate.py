@@ -18,7 +18,6 @@ from xaikit.core.schema import Table
 from xaikit.overall.alterations import predict_unaltered
 from xaikit.overall.cart import Grower, SurrogateNode
 from xaikit.overall.sampling import check_max_rows, population, rows_note
-from xaikit.overall.typical import typical_values
 from xaikit.plots.style import number
 from xaikit.plots.tree import Box, plot_tree
 
@@ -33,7 +32,7 @@ class SurrogateTree(Result):
     trees: tuple[SurrogateNode, ...]
     #: For each output, R² on the rows fitted and by five-fold cross-validation.
     fidelity: tuple[tuple[float, float], ...]
-    #: One row of typical values, which says how to read new rows.
+    #: One row of each column's greatest value, which says how to read new rows.
     template: Table
     n_rows: int
 
@@ -52,8 +51,10 @@ class SurrogateTree(Result):
     def predict(self, rows: Any) -> Array:
         """The tree's predictions: one per row, or one column per output if several."""
         table = self.template.schema.encode(rows)
-        found = np.column_stack([tree.predict(table.schema, table.values) for tree in self.trees])
-        return found[:, 0] if len(self.trees) == 1 else found
+        found = np.empty((len(self.trees), len(table)))
+        for tree, out in zip(self.trees, found, strict=True):
+            tree.encoded(table.schema).predict(table.values.T, np.arange(len(table)), out)
+        return found[0] if len(self.trees) == 1 else found.T
 
     def select(self, output: Hashable) -> Self:
         chosen = super().select(output)
@@ -146,39 +147,39 @@ def surrogate_tree(
     everything = population(ex)
     rows = everything.draw(max_rows, generator(seed))
     schema = replace(run.schema, columns=tuple(run.schema.columns[j] for j in columns))
-    values = ex.data.values[rows.positions[:, None], columns]
+    table = ex.data.values[rows.positions]
+    grower = Grower(schema.columns, table.T[columns], rows.weights, min_leaf)
     # A row drawn twice must not be on both sides of a fold.
-    folds = generator(seed, 1).permutation(len(ex.data))[rows.positions] % N_FOLDS
-
-    trees, fidelity = [], []
-    for y in predict_unaltered(run, rows.positions).T:
-        grower = Grower.of(schema, values, y, rows.weights, min_leaf)
-        trees.append(grower.grow(np.arange(len(y)), depth))
-        held_out = np.full(len(y), np.nan)
-        for fold in np.unique(folds) if np.ptp(folds) else ():
-            tree = grower.grow(np.flatnonzero(folds != fold), depth)
-            held_out[folds == fold] = tree.predict(schema, values[folds == fold])
-        fitted = trees[-1].predict(schema, values)
-        fidelity.append((_r2(y, fitted, rows.weights), _r2(y, held_out, rows.weights)))
+    which, distinct = pd.factorize(rows.positions)
+    folds = generator(seed, 1).permutation(len(distinct))[which] % N_FOLDS
+    predictions = predict_unaltered(run, rows.positions).T.copy()
+    trees, fidelity = zip(*(_fitted(grower, y, folds, depth) for y in predictions), strict=True)
     arguments = {
         "max_depth": depth,
         "min_leaf": min_leaf,
         "features": list(schema.names),
         "max_rows": max_rows,
     }
-    template = typical_values(ex.data, rows)[None]
     return SurrogateTree(
         subject=run.subject,
         provenance=run.provenance("surrogate_tree", "global surrogate tree", arguments, seed=seed),
-        trees=tuple(trees),
-        fidelity=tuple(fidelity),
-        template=Table(run.schema, template, pd.RangeIndex(1)),
+        trees=tuple(tree.decoded(schema) for tree in trees),
+        fidelity=fidelity,
+        template=Table(run.schema, np.fmax.reduce(table, keepdims=True), pd.RangeIndex(1)),
         n_rows=len(everything),
     )
 
 
-def _r2(y: Array, fitted: Array, weights: Array) -> float:
-    if not np.ptp(y):
-        return 1.0
-    total = np.average((y - np.average(y, weights=weights)) ** 2, weights=weights)
-    return float(1 - np.average((y - fitted) ** 2, weights=weights) / total)
+def _fitted(
+    grower: Grower, y: Array, folds: Array, depth: int
+) -> tuple[SurrogateNode, tuple[float, float]]:
+    """The tree for all the rows, with its R² on them and that of trees grown without each fold."""
+    tree, fitted = grower.grow(y, folds >= 0, depth), np.full((2, len(y)), np.nan)
+    if not tree.spread:
+        return tree, (1.0, 1.0)
+    tree.predict(grower.values, np.arange(len(y)), fitted[0])
+    for fold in range(folds.max() + 1):
+        without = grower.grow(y, folds != fold, depth)
+        without.predict(grower.values, np.flatnonzero(folds == fold), fitted[1])
+    r2, held_out = 1 - np.average(((y - fitted) / tree.spread) ** 2, 1, grower.weights)
+    return tree, (float(r2), float(held_out))
