@@ -5,13 +5,20 @@ BIN := $(VENV)/bin
 # PyTorch is a large download. `make test TORCH=` leaves it out, and skips the tests that need it.
 TORCH ?= $(VENV)/.with-test-torch
 
-.PHONY: demo test lint docs papers bench r clean
+.PHONY: demo test oldest lint docs papers bench r clean
 
 demo: r
 	$(BIN)/xaikit demo
 
 test: $(VENV)/.with-test $(TORCH) r
 	$(BIN)/pytest -n 2 $(ARGS)
+
+# The oldest release of every library that pyproject.toml allows. pip cannot choose those; uv can.
+oldest: r
+	$(PYTHON) -m venv .venv-oldest
+	.venv-oldest/bin/python -m pip install --quiet uv
+	.venv-oldest/bin/uv pip install --quiet -p .venv-oldest --resolution lowest-direct -e ".[test]"
+	.venv-oldest/bin/pytest -n 2 $(ARGS)
 
 lint: $(VENV)/.with-lint
 	$(BIN)/ruff check .
