@@ -36,14 +36,18 @@ def r_script() -> str:
 class InSession:
     """Predicts with a model that lives in the calling R session."""
 
-    score: Callable[[Parts, str], Any]
+    scorer: Callable[[Parts, str], Any]
+    reader: Callable[[], Parts | None]
 
-    def __call__(self, table: Parts, scale: str) -> Any:
-        return self.score(_listed(table), scale)
+    def score(self, table: Parts, scale: str) -> Any:
+        return self.scorer(_listed(table), scale)
+
+    def structure(self) -> Parts | None:
+        return self.reader()
 
 
-def model(summary: Parts, score: Callable[[Parts, str], Any]) -> RModel:
-    return RModel.of(InSession(score), summary)
+def model(summary: Parts, scorer: Any, reader: Any) -> RModel:
+    return RModel.of(InSession(scorer, reader), summary)
 
 
 def explainer(model: RModel, X: Any, y: Any, options: Any) -> Explainer:

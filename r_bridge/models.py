@@ -2,56 +2,70 @@
 
 from __future__ import annotations
 
-import hashlib
-from collections.abc import Callable, Hashable
-from dataclasses import dataclass, field
+from collections.abc import Hashable
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import Any, Protocol
 
 import numpy as np
 import pandas as pd
 
 from r_bridge.session import call
+from r_bridge.structure import Structure, read_structure
 from r_bridge.tables import Parts, encoded_parts, read_column, read_table, table_parts, texts
 from xaikit.core.checks import Array, check_option
 from xaikit.core.containers import to_pandas
 from xaikit.core.explainer import Explainer
-from xaikit.core.model import Model, no_margin
+from xaikit.core.model import Model, Response, no_margin
 from xaikit.core.schema import Schema, pick_columns
+
+
+class Engine(Protocol):
+    """The R that holds a model: ``score`` and ``model_structure`` of the ``R`` folder, for it."""
+
+    def score(self, table: Parts, scale: str) -> Any: ...
+
+    def structure(self) -> Parts | None: ...
 
 
 @dataclass(frozen=True, eq=False)
 class Stored:
     """A model in R's own format. Any worker loads it when first asked to predict with it."""
 
+    key: str
     content: bytes
-
-    @cached_property
-    def key(self) -> str:
-        return hashlib.sha256(self.content).hexdigest()
 
     @property
     def for_r(self) -> dict[str, Any]:
         return {"key": self.key, "fetch": lambda path: Path(path[0]).write_bytes(self.content)}
 
-    def __call__(self, table: Parts, scale: str) -> Any:
+    def score(self, table: Parts, scale: str) -> Any:
         return call("score_stored", stored=self.for_r, table=table, scale=scale)
+
+    def structure(self) -> Any:
+        return call("stored_structure", stored=self.for_r)
 
 
 @dataclass(frozen=True, eq=False)
 class Scorer:
     """An R model's prediction function on one scale."""
 
-    engine: Callable[[Parts, str], Any]
+    engine: Engine
     scale: str
+    structure: Structure | None = None
 
     def __call__(self, table: Any) -> Array:
         frame = table if isinstance(table, pd.DataFrame) else named_frame(table, "rows")
-        return np.array(self.engine(table_parts(frame), self.scale))
+        return np.array(self.engine.score(table_parts(frame), self.scale))
 
     def encoded(self, schema: Schema, values: Array) -> Array:
-        return np.array(self.engine(encoded_parts(schema, values), self.scale))
+        read = self.structure
+        if read is None or (scores := read.predict(schema, values, self.scale)) is None:
+            return np.array(self.engine.score(encoded_parts(schema, values), self.scale))
+        if read.aliased:  # R warns of rows whose prediction such a fit leaves open
+            self.engine.score(encoded_parts(schema, values[:: 1 + len(values) // 32]), self.scale)
+        return scores
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -62,7 +76,7 @@ class RModel:
     processes.
     """
 
-    engine: Callable[[Parts, str], Any]
+    engine: Engine
     #: "lm", "glm", "rpart", "randomForest", "ranger", "DALEX", "iml" or "custom".
     kind: str
     label: str
@@ -85,7 +99,7 @@ class RModel:
     seed: int | None = field(default=None, kw_only=True)
 
     @classmethod
-    def of(cls, engine: Callable[[Parts, str], Any], summary: Parts) -> RModel:
+    def of(cls, engine: Engine, summary: Parts) -> RModel:
         """From what ``summarise_model`` says in R."""
 
         def one(name: str) -> Any:
@@ -117,12 +131,11 @@ class RModel:
         return self.label
 
     def predict(self, rows: Any, *, scale: str = "response") -> Array:
-        """One value per row, or one column per class or output, as the R model gives them."""
-        check_option("scale", scale, ("response", "link"))
+        """One value per row, or one column per class or output, from R's own ``predict``."""
         frame = named_frame(rows, "rows")
         if self.features:
             frame = pick_columns(frame, self.features, "rows")
-        scores: Array = self.as_xaikit_model(scale).predict(frame)
+        scores = self._scorer(scale)(frame)
         return scores[:, 0] if scores.shape[1] == 1 else scores
 
     def explainer(self, **options: Any) -> Explainer:
@@ -134,9 +147,7 @@ class RModel:
         return Explainer(self, self.X, self.y, **{**chosen, **options})
 
     def as_xaikit_model(self, scale: str) -> Model:
-        if scale == "link" and self.kind not in ("lm", "glm"):
-            raise no_margin(self)
-        scorer = Scorer(self.engine, scale)
+        scorer = replace(self._scorer(scale), structure=self._structure)
         return Model(
             scorer,
             predict_encoded=scorer.encoded,
@@ -145,7 +156,19 @@ class RModel:
             outputs=self.outputs,
             features=self.features,
             ignored=self.response,
+            response=Response(self.transformed) if self.transformed else None,
+            immutable=isinstance(self.engine, Stored) or self.kind != "custom",
         )
+
+    def _scorer(self, scale: str) -> Scorer:
+        check_option("scale", scale, ("response", "link"))
+        if scale == "link" and self.kind not in ("lm", "glm"):
+            raise no_margin(self)
+        return Scorer(self.engine, scale)
+
+    @cached_property
+    def _structure(self) -> Structure | None:
+        return read_structure(self.engine.structure())
 
     def __repr__(self) -> str:
         parts = [self.label, self.task, self.classes and f"classes {list(self.classes)}"]

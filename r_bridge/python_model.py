@@ -6,11 +6,10 @@ from typing import Any
 import numpy as np
 
 from r_bridge.models import Scorer, Stored
-from r_bridge.tables import r_labels, recipe
+from r_bridge.tables import recipes_of
 from xaikit.core.checks import Array
 from xaikit.core.columns import Column
 from xaikit.core.evaluator import Evaluator
-from xaikit.core.explainer import Explainer
 
 
 def model_for_r(
@@ -46,24 +45,20 @@ def model_for_r(
     }
 
 
-def is_native(ex: Explainer) -> bool:
-    """Whether the worker can predict without Python."""
-    scorer = ex.adapter.predict
-    return isinstance(scorer, Scorer) and isinstance(scorer.engine, Stored)
-
-
 def _native(run: Evaluator, output: int | slice, seen: list[int], held: Array | None) -> Any:
-    if not is_native(run.ex):
+    """What the worker needs to predict without Python, if it can."""
+    scorer = run.ex.adapter.predict
+    if not (isinstance(scorer, Scorer) and isinstance(scorer.engine, Stored)):
         return None
-    scorer: Any = run.ex.adapter.predict
+    names, recipes = recipes_of(run.schema)
     # The output is one of the model's columns, or one minus its only column.
     width = run.ex.n_scores
     picked = run.ex.pick_outputs(np.eye(width + 1, width, -1))[:, output]
     return {
         "stored": scorer.engine.for_r,
         "scale": scorer.scale,
-        "names": r_labels(run.schema.names, "The table's column names"),
-        "recipes": [recipe(column) for column in run.schema.columns],
+        "names": names,
+        "recipes": recipes,
         "seen": np.array(seen) + 1,
         "held": np.full(len(run.schema.columns), np.nan) if held is None else held,
         "intercept": picked[0],

@@ -10,13 +10,12 @@ import subprocess
 import tempfile
 import threading
 import warnings
-from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
 from r_bridge.errors import RError, RPackageError, RWarning, WorkerDiedError, users_level
 from r_bridge.installation import find
-from r_bridge.wire import pack, unpack
+from r_bridge.wire import Callbacks, pack, unpack
 
 # Run by path, the script would put this package's modules ahead of the worker's own.
 _LAUNCH = "import runpy, sys; runpy.run_path(sys.argv[1], run_name='__main__')"
@@ -26,7 +25,7 @@ class Worker:
     def __init__(self) -> None:
         self.installation = find()
         self.folder = Path(tempfile.mkdtemp(prefix="xaikit-r-"))
-        self.callbacks: list[Callable[[Any], Any]] = []
+        self.callbacks: Callbacks = []
         self.stopped = False
         script = Path(__file__).with_name("worker.py")
         with (self.folder / "log").open("wb") as log:

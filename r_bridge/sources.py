@@ -3,6 +3,7 @@
 import os
 import sys
 import tempfile
+import uuid
 from collections.abc import Hashable, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
@@ -145,8 +146,9 @@ def _model_from(
     arguments["target"] = None if target is None else r_label(target)
     parts = None if frame is None else table_parts(frame)
     with scratch_file() as path:
-        summary = call(function, data=parts, predict=predict, to=str(path), **arguments)
-        model = RModel.of(Stored(path.read_bytes()), summary)
+        key = uuid.uuid4().hex
+        summary = call(function, data=parts, predict=predict, key=key, to=str(path), **arguments)
+        model = RModel.of(Stored(key, path.read_bytes()), summary)
     return model if frame is None or model.X is not None else _in_terms_of(frame, model)
 
 

@@ -6,6 +6,7 @@ Only plain lists and arrays are used, so the worker and reticulate carry them al
 
 from collections import Counter
 from collections.abc import Iterable, Mapping
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -25,9 +26,15 @@ def table_parts(frame: pd.DataFrame) -> Parts:
 
 def encoded_parts(schema: Schema, values: Array) -> Parts:
     """As :func:`table_parts`, for rows that are encoded already."""
-    each = zip(schema.columns, values.T, strict=True)
-    columns = [{**recipe(column), "values": codes} for column, codes in each]
-    return {"names": r_labels(schema.names, "The table's column names"), "columns": columns}
+    names, recipes = recipes_of(schema)
+    each = zip(recipes, values.T, strict=True)
+    return {"names": names, "columns": [{**own, "values": codes} for own, codes in each]}
+
+
+@lru_cache(4)
+def recipes_of(schema: Schema) -> tuple[Array, list[Parts]]:
+    """The columns' names in R, and their recipes."""
+    return r_labels(schema.names, "The table's column names"), list(map(recipe, schema.columns))
 
 
 def column_part(name: Any, series: pd.Series) -> Parts:

@@ -1,65 +1,87 @@
-"""Python values as the worker's messages carry them, and back. Nothing is pasted into R source."""
+"""Python values as the worker's messages carry them, and back. Nothing is pasted into R source.
 
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
+Values go to R in its own serialization format (R Internals, section 1.8), which it reads in one
+step however many parts they have. They come back as ``(type, data, attributes)``.
+"""
+
+from collections.abc import Callable, Iterator, Mapping
+from struct import Struct
 from typing import Any
 
 import numpy as np
 
+Callbacks = list[Callable[[Any], Any]]
+
 _STORAGE = {"double": np.float64, "integer": np.int32, "logical": np.int32}
+_TYPES = {"logical": 10, "integer": 13, "double": 14, "character": 16, "list": 19}
+_ONE, _TWO = Struct("i").pack, Struct("ii").pack
+#: Native byte order, format 2, and the versions of R that wrote it and that can read it.
+_HEADER = b"B\n" + _ONE(2) + _TWO(0x40000, 0x20300)
+_NULL, _ATTRIBUTE, _SYMBOL, _UTF8_TEXT, _HAS_CLASS, _HAS_ATTRIBUTES = 254, 1026, 1, 32777, 256, 512
 
 
-@dataclass(frozen=True)
-class Vector:
-    """An R vector with a class, such as a factor or a data frame."""
-
-    kind: str
-    data: Any
-    attributes: Mapping[str, Any] = field(default_factory=dict)
-
-
-def pack(value: Any, callbacks: list[Callable[[Any], Any]]) -> Any:
+def pack(value: Any, callbacks: Callbacks) -> bytes:
     """Dicts become named lists and arrays keep their shape. Functions join ``callbacks``."""
-    if value is None:
-        return None
-    if callable(value):
-        callbacks.append(value)
-        return "callback", len(callbacks) - 1, {}
-    vector = value if isinstance(value, Vector) else _as_vector(value)
-    data = vector.data
-    if vector.kind in _STORAGE:
-        data = np.asarray(data, _STORAGE[vector.kind]).tobytes(order="F")
-    elif vector.kind == "list":
-        data = [pack(item, callbacks) for item in data]
-    return vector.kind, data, {name: pack(a, callbacks) for name, a in vector.attributes.items()}
+    return b"".join([_HEADER, *_pieces(value, callbacks)])
 
 
 def unpack(value: Any) -> Any:
-    """Named lists become dicts, numbers arrays, text lists; what has a class stays a Vector."""
+    """Named lists become dicts, numbers arrays, and text lists."""
     if value is None:
         return None
-    kind, data, packed = value
-    attributes = {name: unpack(attribute) for name, attribute in packed.items()}
+    kind, data, attributes = value
     if kind in _STORAGE:
-        data = np.frombuffer(data, _STORAGE[kind]).reshape(attributes.get("dim", -1), order="F")
+        shape = unpack(attributes["dim"]) if "dim" in attributes else -1
+        return np.frombuffer(data, _STORAGE[kind]).reshape(shape, order="F")
+    if kind == "character":
+        return data
+    items = [unpack(item) for item in data]
+    named = "names" in attributes
+    return dict(zip(unpack(attributes["names"]), items, strict=True)) if named else items
+
+
+def _pieces(value: Any, callbacks: Callbacks) -> Iterator[Any]:
+    if value is None:
+        yield _ONE(_NULL)
+        return
+    kind, data, attributes = _as_vector(value, callbacks)
+    flags = _HAS_ATTRIBUTES * bool(attributes) | _HAS_CLASS * ("class" in attributes)
+    yield _TWO(_TYPES[kind] | flags, len(data))
+    if kind == "character":
+        yield b"".join(map(_text, data))
     elif kind == "list":
-        data = [unpack(item) for item in data]
-    if "class" in attributes:
-        return Vector(kind, data, attributes)
-    if kind == "list" and "names" in attributes:
-        return dict(zip(attributes["names"], data, strict=True))
-    return data
+        for item in data:
+            yield from _pieces(item, callbacks)
+    else:
+        yield np.ascontiguousarray(data, _STORAGE[kind])
+    for name, attribute in attributes.items():
+        yield _TWO(_ATTRIBUTE, _SYMBOL) + _text(name)
+        yield from _pieces(attribute, callbacks)
+    if attributes:
+        yield _ONE(_NULL)
 
 
-def _as_vector(value: Any) -> Vector:
+def _as_vector(value: Any, callbacks: Callbacks) -> tuple[str, Any, dict[str, Any]]:
+    if isinstance(value, str):
+        return "character", [value], {}
+    if callable(value):
+        callbacks.append(value)
+        return "integer", [len(callbacks) - 1], {"class": "python_function"}
     if isinstance(value, Mapping):
-        return Vector("list", list(value.values()), {"names": Vector("character", list(value))})
+        return "list", value.values(), {"names": np.array(list(value), dtype=object)}
     if isinstance(value, list | tuple):
-        return Vector("list", value)
+        return "list", value, {}
     array = np.atleast_1d(value)
     shape = {"dim": np.array(array.shape)} if array.ndim > 1 else {}
+    cells = array.ravel(order="F")
     if array.dtype.kind in "UO":
-        return Vector("character", array.ravel(order="F").tolist(), shape)
-    small = array.dtype.kind in "iu" and ((array > -(2**31)) & (array < 2**31)).all()
-    kind = "logical" if array.dtype.kind == "b" else "integer" if small else "double"
-    return Vector(kind, array, shape)
+        return "character", cells.tolist(), shape
+    small = array.dtype.kind in "iu" and ((cells > -(2**31)) & (cells < 2**31)).all()
+    return "logical" if array.dtype.kind == "b" else "integer" if small else "double", cells, shape
+
+
+def _text(text: str | None) -> bytes:
+    if text is None:
+        return _TWO(_UTF8_TEXT, -1)
+    encoded = text.encode()
+    return _TWO(_UTF8_TEXT, len(encoded)) + encoded

@@ -7,7 +7,7 @@ Messages are pickled tuples on standard input and output:
 - While it runs, the worker may send ``("callback", number, value)``. The answer is
   ``("answer", value)``, with None for a failure. Further calls may come before it.
 
-An R value travels as None or ``(type, data, attributes)``; numbers are raw bytes.
+Values are as ``wire.py`` describes them.
 """
 
 import os
@@ -40,15 +40,21 @@ def listen() -> None:
 
 threading.Thread(target=listen, daemon=True).start()
 
+# rpy2 runs R twice to ask for its settings. Those runs need no packages, and worker.R attaches them.
+os.environ["R_DEFAULT_PACKAGES"] = "utils"
+
 import rpy2.rinterface as ri  # noqa: E402
 from rpy2.rinterface_lib import embedded  # noqa: E402
 
-embedded.set_initoptions(("xaikit", "--quiet", "--no-save", "--no-restore", "--no-init-file"))
+# On R's small first heap, each batch of rows would set off full collections.
+HEAP = ("--min-vsize=256M", "--min-nsize=2M")
+embedded.set_initoptions(
+    ("xaikit", "--quiet", "--no-save", "--no-restore", "--no-init-file", *HEAP)
+)
 ri.initr()
 R = ri.baseenv
 # Apart from the global environment, which users' own R code may fill or clear.
 BRIDGE = R["new.env"](parent=ri.globalenv)
-BYTES_EACH = {"double": 8, "integer": 4, "logical": 4}
 TYPES = {
     ri.RTYPES.REALSXP: "double",
     ri.RTYPES.INTSXP: "integer",
@@ -56,8 +62,6 @@ TYPES = {
     ri.RTYPES.STRSXP: "character",
     ri.RTYPES.VECSXP: "list",
 }
-# R holds only a pointer to a Python function, so it must be kept alive here. Numbers are reused.
-CALLBACKS: dict[int, Any] = {}
 
 
 def send(*message: Any) -> None:
@@ -65,31 +69,14 @@ def send(*message: Any) -> None:
     outgoing.flush()
 
 
-def to_r(value: Any) -> Any:
-    if value is None:
-        return ri.NULL
-    kind, data, attributes = value
-    if kind == "callback":
-        if data not in CALLBACKS:
-            CALLBACKS[data] = ri.rternalize(lambda argument: call_back(data, argument))
-        return CALLBACKS[data]
-    if kind in BYTES_EACH:
-        vector = R["vector"](kind, len(data) // BYTES_EACH[kind])
-        if data:
-            vector.memoryview().cast("B")[:] = data
-    elif kind == "character":
-        vector = ri.StrSexpVector([ri.NA_Character if text is None else text for text in data])
-    else:
-        vector = ri.ListSexpVector([to_r(item) for item in data])
-    for name, attribute in attributes.items():
-        vector = R["attr<-"](vector, name, to_r(attribute))
-    return vector
+def as_raw(packed: bytes) -> Any:
+    return ri.ByteSexpVector.from_memoryview(memoryview(packed))
 
 
 def from_r(value: Any) -> Any:
     # Asking R for the type would evaluate a formula or a call held in a list.
     kind = TYPES.get(value.typeof)
-    if kind in BYTES_EACH:
+    if kind in ("double", "integer", "logical"):
         data: Any = value.memoryview().tobytes(order="A") if len(value) else b""
     elif kind == "character":
         absent = R["is.na"](value)
@@ -98,14 +85,15 @@ def from_r(value: Any) -> Any:
         data = [from_r(R[".subset2"](value, i + 1)) for i in range(len(value))]
     else:
         return None
-    found = R["attributes"](value)
-    names = [] if found is ri.NULL or not len(found) else list(R["names"](found))
-    return kind, data, {name: from_r(found[i]) for i, name in enumerate(names)}
+    wanted = {"names" if kind == "list" else "dim"}.intersection(value.list_attrs())
+    return kind, data, {name: from_r(value.do_slot(name)) for name in wanted}
 
 
-def call_back(number: int, argument: Any) -> Any:
-    send("callback", number, from_r(argument))
-    return to_r(serve())
+@ri.rternalize  # type: ignore[untyped-decorator]
+def call_back(number: Any, argument: Any) -> Any:
+    send("callback", number[0], from_r(argument))
+    answer = serve()
+    return ri.NULL if answer is None else as_raw(answer)
 
 
 def serve() -> Any:
@@ -114,9 +102,10 @@ def serve() -> Any:
         kind, *content = inbox.get()
         if kind == "answer":
             return content[0]
-        send("done", from_r(BRIDGE["invoke"](content[0], to_r(content[1]))))
+        send("done", from_r(BRIDGE["invoke"](content[0], as_raw(content[1]))))
 
 
+BRIDGE["call_back"] = call_back
 for script in sorted((Path(sys.argv[1]).parent / "R").glob("*.R")):
     R["sys.source"](str(script), BRIDGE)
 serve()

@@ -6,7 +6,7 @@
 
 local({
   python <- reticulate::import("r_bridge.in_r")
-  for (file in c("tables.R", "inputs.R", "models.R", "dalex_objects.R")) {
+  for (file in c("tables.R", "inputs.R", "models.R", "structure.R", "dalex_objects.R")) {
     sys.source(file.path(dirname(python$r_script()), "R", file), environment())
   }
 
@@ -61,7 +61,8 @@ local({
   }
 
   python_model <- function(spec) {
-    python$model(summarise_model(spec), function(table, scale) score(spec, table, scale))
+    scorer <- function(table, scale) score(spec, table, scale)
+    python$model(summarise_model(spec), scorer, function() model_structure(spec))
   }
 
   # `fit` is a function of a data frame and its targets, for the methods that fit the model again.

@@ -10,7 +10,7 @@ as_column <- function(codes, j, layout, logicals = TRUE) {
   if (kind == "logical" && logicals) {
     as.logical(codes)
   } else if (kind %in% c("factor", "ordered", "logical")) {
-    factor(as.integer(codes), seq_len(layout$levels[j]) - 1L, ordered = kind == "ordered")
+    as_factor(as.integer(codes) + 1L, as.character(seq_len(layout$levels[j]) - 1L), kind == "ordered")
   } else if (kind == "integer") {
     as_whole(codes)
   } else {

@@ -5,12 +5,17 @@
 # stands for one whose levels the model did not record.
 as_inputs <- function(parts, inputs) {
   names <- as.character(unlist(parts$names))
-  columns <- Map(function(part, name) conform(part, inputs[[name]], name), parts$columns, names)
+  columns <- Map(conform, parts$columns, as.list(inputs)[names], names)
   list2DF(setNames(columns, names)[order(match(names, names(inputs)))])
 }
 
 conform <- function(part, like, name) {
-  if (is.factor(like) && part$kind == "character") part$kind <- "factor" # spares making the text
+  # These spare making a column only to convert it.
+  plain <- is.double(like) && !is.object(like)
+  if (plain && part$kind %in% c("double", "integer")) {
+    return(read_column(list(kind = "double", values = part$values)))
+  }
+  if (is.factor(like) && part$kind == "character") part$kind <- "factor"
   column <- read_column(part)
   needs <- function(what) refuse("Column '", name, "' must hold ", what, " for this model.")
   if (part$kind == "time" && !nzchar(part$zone) && !takes_plain_times(like)) {
@@ -51,6 +56,7 @@ takes_plain_times <- function(like) {
 }
 
 with_levels <- function(column, like, name) {
+  if (identical(attributes(column), attributes(like))) return(column)
   column <- as.factor(column)
   labels <- c(levels(column), NA) # the model may have NA as a level
   at <- match(labels, levels(like))
@@ -66,7 +72,7 @@ with_levels <- function(column, like, name) {
     )
   }
   if (anyNA(codes)) codes[is.na(codes)] <- length(labels)
-  structure(at[codes], levels = levels(like), class = class(like))
+  as_factor(at[codes], levels(like), is.ordered(like))
 }
 
 prototypes <- function(data) lapply(as.list(data), function(column) column[0])

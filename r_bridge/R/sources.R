@@ -1,7 +1,7 @@
 # Where the worker's models and tables come from. A model is written to the file `to`, which Python
 # keeps, so that any worker can load it again.
 
-fit_model <- function(code, data, seed, predict, target, folder, to) {
+fit_model <- function(code, data, seed, predict, target, folder, key, to) {
   # These attach themselves when the code first names them.
   for (package in c("rpart", "randomForest", "ranger")) {
     if (!exists(package)) autoload(package, package)
@@ -11,14 +11,14 @@ fit_model <- function(code, data, seed, predict, target, folder, to) {
   before <- setwd(folder)
   on.exit(setwd(before))
   set.seed(seed)
-  model <- eval(parse(text = code), scope)
+  model <- users_code(eval(parse(text = code), scope))
   after <- if (is.data.frame(scope$data)) as.data.frame(scope$data) else data
   spec <- describe_model(model, after, as_predict(predict, scope), target = target)
   inputs <- setdiff(spec$features %or% names(after), spec$response)
   for (name in if (is.null(spec$X)) intersect(inputs, names(data))) {
     check_unchanged(data[[name]], after[[name]], name)
   }
-  store_model(spec, .packages(), to)
+  store_model(spec, .packages(), key, to)
 }
 
 # The code may drop rows, or make a factor of a column. Other changes would not be made again
@@ -48,14 +48,14 @@ as_predict <- function(code, scope) {
 }
 
 # `needed` packages must be there; `attached` ones are attached if they are.
-read_model <- function(path, data, predict, target, needed, attached, to) {
+read_model <- function(path, data, predict, target, needed, attached, key, to) {
   lapply(needed, library, character.only = TRUE)
   attach_packages(attached)
   if (!is.null(data)) data <- read_table(data, text = as_sorted_factor)
   predict <- as_predict(predict, new.env(parent = globalenv()))
   spec <- describe_model(read_saved(path), data, predict, target = target)
   spec$namespaces <- union(spec$namespaces, needed)
-  store_model(spec, c(needed, attached), to)
+  store_model(spec, c(needed, attached), key, to)
 }
 
 read_saved <- function(path) {
@@ -89,11 +89,14 @@ plain_table <- function(object, what) {
   write_table(object)
 }
 
-store_model <- function(spec, attached, to) {
+store_model <- function(spec, attached, key, to) {
   summary <- summarise_model(spec)
   spec$X <- spec$y <- NULL
   spec$attached <- attached
-  suppressWarnings(saveRDS(spec, to, compress = FALSE)) # it warns of each attached package
+  connection <- file(to, "wb")
+  on.exit(close(connection))
+  suppressWarnings(serialize(spec, connection, xdr = FALSE)) # it warns of each attached package
+  keep_loaded(spec, key)
   summary
 }
 
@@ -117,8 +120,12 @@ loaded_model <- function(stored) {
     lapply(spec$namespaces, loadNamespace)
     attach_packages(spec$attached)
   }
-  others <- LOADED$models[names(LOADED$models) != stored$key]
-  LOADED$models <- c(setNames(list(spec), stored$key), head(others, MAX_LOADED - 1))
+  keep_loaded(spec, stored$key)
+}
+
+keep_loaded <- function(spec, key) {
+  others <- LOADED$models[names(LOADED$models) != key]
+  LOADED$models <- c(setNames(list(spec), key), head(others, MAX_LOADED - 1))
   spec
 }
 

@@ -9,20 +9,27 @@ read_table <- function(parts, text = identity) {
 
 read_column <- function(part) {
   values <- as.double(part$values)
+  if (part$kind %in% c("factor", "ordered", "character")) {
+    levels <- as.character(unlist(part$levels))
+    if (part$kind == "character") return(levels[values + 1])
+    return(as_factor(as.integer(values) + 1L, levels, part$kind == "ordered"))
+  }
   if (anyNA(values)) values[is.na(values)] <- NA
   if (!is.null(part$ticks)) values <- part$start + values / part$ticks
-  levels <- as.character(unlist(part$levels))
   switch(part$kind,
     double = values,
     integer = as_whole(values),
     logical = as.logical(values),
-    character = levels[values + 1],
-    factor = structure(as.integer(values) + 1L, levels = levels, class = "factor"),
-    ordered = structure(as.integer(values) + 1L, levels = levels, class = c("ordered", "factor")),
     date = .Date(values),
     time = .POSIXct(values, if (nzchar(part$zone)) part$zone else "UTC"),
     duration = .difftime(values, "secs")
   )
+}
+
+# `factor` would make text of the codes, and then look each one up.
+as_factor <- function(codes, levels, ordered) {
+  attributes(codes) <- list(levels = levels, class = c(if (ordered) "ordered", "factor"))
+  codes
 }
 
 # A fraction on a grid, or a number past 32 bits, leaves the column as doubles.
