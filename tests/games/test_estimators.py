@@ -19,6 +19,7 @@ def dividends(n, largest=5, seed=0):
         team[rng.choice(n, rng.integers(1, min(n, largest) + 1), replace=False)] = 1
     prizes, sizes = rng.normal(size=3 * n), teams.sum(axis=1)
     game = xk.Game(n, lambda s: (s @ teams.T == sizes) @ prizes, vectorized=True)
+    game.teams, game.prizes = teams, prizes
     return game, (prizes / sizes) @ teams
 
 
@@ -126,10 +127,25 @@ def test_units_do_not_matter(method, scale):
     np.testing.assert_allclose(found.stderr / scale, plain.stderr, atol=1e-6)
 
 
-def test_sampled_interactions_cover_the_exact_ones():
-    game, _ = dividends(8)
-    exact = game.interactions().contributions
-    found = [game.interactions(method="sampling", budget=6000, random_state=s) for s in range(20)]
+@pytest.mark.parametrize(("n", "budget"), [(8, 6000), (30, 8000)], ids=["whole", "screened"])
+def test_sampled_interactions_centre_on_the_exact_ones_and_cover_them(n, budget):
+    game, values = dividends(n)
+    teams, prizes = game.teams, game.prizes
+    # A team of t players gives each of its pairs 1 / (t − 1) of its prize.
+    index = teams.T * (prizes / np.maximum(teams.sum(axis=1) - 1, 1)) @ teams * (1 - np.eye(n))
+    exact = np.r_[values - index.sum(axis=1) / 2, index[np.triu_indices(n, 1)]]
+    found = [game.interactions(method="sampling", budget=budget, random_state=s) for s in range(40)]
+    assert all(f.provenance.model_rows <= budget for f in found)
     gaps, stderr = np.array([(f.contributions - exact, f.stderr) for f in found]).swapaxes(0, 1)
+    np.testing.assert_allclose(gaps.sum(axis=1), 0, atol=1e-9)
+    assert (gaps.mean(axis=0) ** 2).sum() < 2 / 40 * (gaps**2).mean(axis=0).sum()
     noisy = np.abs(gaps).max(axis=0) > 1e-9
-    assert 0.92 <= (np.abs(gaps) <= 1.96 * stderr)[:, noisy].mean() <= 0.98
+    assert 0.92 <= (np.abs(gaps) <= 1.96 * stderr)[:, noisy].mean() <= 0.985
+
+
+def test_a_large_budget_is_spent_in_bounded_runs(monkeypatch):
+    monkeypatch.setattr("xaikit.games.stopping.MAX_WORTHS", 1)
+    game, exact = dividends(16)
+    one, four = (runs(game, 10, method="permutation", budget=b) for b in (20_000, 80_000))
+    assert np.mean(four[1]) == pytest.approx(np.mean(one[1]) / 2, rel=0.05)
+    assert np.sqrt(np.mean(((four[0] - exact) / four[1]) ** 2)) == pytest.approx(1, abs=0.2)

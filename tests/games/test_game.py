@@ -170,7 +170,13 @@ def test_decimal_votes_reach_their_quota():
         (lambda: xk.Game(21, len).shapley(fractions=True), "limit is 20 players"),
         (lambda: xk.Game(9, len).orders(), "stops at 8 players"),
         (lambda: xk.Game(3, len).shapley(method="kernel", fractions=True), "needs method='exact'"),
-        (lambda: xk.Game(3, len).worth([7]), "7"),
+        (lambda: xk.Game(3, len).worth(7), "Unknown player 7"),
+        (lambda: xk.Game(10**10, len), "at most 1,000,000 players"),
+        (lambda: xk.Game(2001, len).interactions(), "2,000 players"),
+        (lambda: xk.Game(2001, len).break_down(interactions=True), "2,000 players"),
+        (lambda: xk.Game(5001, len).shapley(method="kernel"), "up to 5,000 players"),
+        (lambda: xk.Game(50, len).shapley(budget=10**12), "limit of 1,000,000,000"),
+        (lambda: xk.Game(3, len).shapley(method="strumbelj", budget=10**9), "keeps its samples"),
     ],
 )
 def test_bad_games(call, message):

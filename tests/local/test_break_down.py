@@ -66,3 +66,16 @@ def test_sampled_interactions(matrix):
     frame = xk.shapley_interactions(EX, ROW, method="sampling", random_state=0).to_frame()
     assert (np.abs(frame.contribution - matrix.to_numpy().ravel()) <= 4 * frame.stderr + 1e-9).all()
     assert 0 < frame.stderr.max() < 0.05
+
+
+def test_interactions_of_many_features_work_at_the_default_budget():
+    data = np.random.default_rng(0).normal(size=(200, 300))
+    row = np.full((1, 300), 2.0)
+    ex = xk.Explainer(lambda t: 3 * t[:, 7] * t[:, 250] + t[:, :100].sum(axis=1), data)
+    result = xk.shapley_interactions(ex, row, random_state=0)
+    assert result.provenance.model_rows <= 60_000
+    cells, stderr = result.phi[0, ..., 0], result.phi_stderr[0, ..., 0]
+    expected = 3 * ((2 - data[:, 7]) * (2 - data[:, 250])).mean() / 2
+    assert abs(cells[7, 250] - expected) < 3 * stderr[7, 250] < 0.75 * expected
+    assert np.argwhere(np.abs(np.triu(cells, 1)) > 1e-9).tolist() == [[7, 250]]
+    assert cells.sum() == pytest.approx((result.prediction - result.base).item())

@@ -2,11 +2,13 @@
 
 import itertools
 import tracemalloc
+from functools import partial
 
 import numpy as np
 import pandas as pd
 import pytest
 from sklearn.compose import make_column_transformer
+from sklearn.ensemble import GradientBoostingRegressor
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder, StandardScaler
 from sklearn.svm import SVR
@@ -111,7 +113,7 @@ def test_leverage_adds_up_within_budget_at_any_size(n_features, n_background, bu
     ex.predictions, ex.probes  # noqa: B018  (made once, and outside any budget)
     before = model.rows
     result = xk.shapley(ex, row[None], method="leverage", budget=budget, random_state=0)
-    assert model.rows - before <= (budget or 200 * n_features) + 1
+    assert model.rows - before <= (budget or 200 * n_features) + 1 + len(ex.watched)
     gap = predict(row[None])[0] - predict(background).mean()
     assert result.contributions.sum(axis=1).item() == pytest.approx(gap, abs=1e-9)
     assert_near(result, values(row, background))
@@ -128,6 +130,46 @@ def test_intervals_cover_the_values_over_all_the_data(method, background):
     found = [xk.shapley(ex, data[:3], random_state=seed, **options) for seed in range(50)]
     covered = [np.abs(f.phi - exact) <= 1.96 * f.phi_stderr for f in found]
     assert 0.92 <= np.mean(covered) <= 0.98
+
+
+@pytest.mark.parametrize(
+    "explain",
+    [
+        partial(xk.shapley, method="tree"),
+        partial(xk.shapley, method="exact"),
+        partial(xk.shapley, method="permutation", budget=1000),
+        partial(xk.break_down, order=["x0", "x1", "x2", "x3", "x4", "x5", "x6"]),
+    ],
+    ids=["tree", "exact", "permutation", "break-down"],
+)
+def test_intervals_cover_features_that_a_sampled_background_rarely_shows(explain):
+    rng = np.random.default_rng(0)
+    flags = rng.random((1000, 4)) < [0.01, 0.02, 0.05, 0.2]
+    data = np.column_stack([rng.normal(size=(1000, 2)), flags, np.ones(1000)])
+    model = GradientBoostingRegressor(n_estimators=15, learning_rate=0.4, random_state=0)
+    model.fit(data, data @ [1, 1, 3, 2, 2, 1, 0])
+    ex, rows = xk.Explainer(model, data), data[:3]
+    exact = (explain if "order" in explain.keywords else partial(xk.shapley, method="exact"))(
+        ex, rows
+    )
+    found = [explain(ex, rows, background=50, random_state=seed) for seed in range(30)]
+    covered = np.array([np.abs(f.phi - exact.phi) <= 1.96 * f.phi_stderr for f in found])
+    assert 0.92 <= covered[:, :, :6].mean() < 1
+    assert covered[:, :, 2].mean() >= 0.9  # which three samples in five miss altogether
+    assert not any(f.stderr.x6.any() for f in found)
+
+
+def test_a_tolerance_that_the_background_cannot_meet_is_reported():
+    with pytest.warns(UserWarning, match="Raise background to go further"):
+        xk.shapley(xk.Explainer(mixed_model, X), ROW, background=5, tolerance=1e-6)
+
+
+def test_rows_of_the_data_are_recorded_by_position_whatever_their_labels():
+    ex = xk.Explainer(mixed_model, X)
+    found = xk.shapley(ex, ROW, background=X.iloc[[9, 4]].reset_index(drop=True))
+    assert found.provenance.arguments["background"].positions.tolist() == [9, 4]
+    with pytest.raises(ValueError, match="from 0 to 29"):
+        xk.shapley(ex, ROW, background=xk.Background(positions=[30]))
 
 
 def test_strumbelj_follows_the_paper_on_given_draws():

@@ -202,12 +202,12 @@ def test_bad_input(image, options, message):
 
 
 def test_errors_name_the_extras(monkeypatch):
-    monkeypatch.setitem(sys.modules, "skimage", None)
+    monkeypatch.setitem(sys.modules, "skimage.segmentation", None)
     assert len(xk.image_game(model, IMAGE, segments=(2, 2)).players) == 4
-    with pytest.raises(ImportError, match=r"\.\[image\]"):
+    with pytest.raises(ImportError, match="pip install scikit-image"):
         xk.image_game(model, IMAGE)
     for method in (xk.gradient_shap, xk.deep_shap):
         with monkeypatch.context() as patch:
             patch.setitem(sys.modules, "torch", None)
-            with pytest.raises(ImportError, match=r"\.\[torch\]"):
+            with pytest.raises(ImportError, match="pip install torch"):
                 method(model, IMAGE)

@@ -6,6 +6,7 @@ explanations". A *step* is one player, or a pair that arrives together.
 """
 
 import itertools
+from collections import Counter
 from collections.abc import Hashable, Sequence
 from typing import Any
 
@@ -14,12 +15,16 @@ import pandas as pd
 
 from xaikit.core.checks import Array, listing, unknown
 from xaikit.core.evaluator import batches
-from xaikit.games.estimate import Estimate
+from xaikit.games.estimate import Estimate, sum_by
 from xaikit.games.family import Family
-from xaikit.games.permutation import walk_all
-from xaikit.games.pooling import Chosen, pool
+from xaikit.games.interactions import check_pairs
+from xaikit.games.permutation import walk
+from xaikit.games.spread import NO_GAMES, Spread
+from xaikit.games.widening import widened
 
 Step = tuple[int, ...]
+#: Contributions of single games held at a time.
+_CELLS = 2**22
 
 
 def greedy_steps(family: Family, given: Sequence[Step], interactions: bool) -> list[list[Step]]:
@@ -31,6 +36,8 @@ def greedy_steps(family: Family, given: Sequence[Step], interactions: bool) -> l
     steps: list[Step] = [(i,) for i in free]
     if len(free) < 2:
         return [[*given, *steps]] * family.n_outputs
+    if interactions:
+        check_pairs(len(free), family.n_outputs)
     pairs = list(itertools.combinations(range(len(free)), 2)) if interactions else []
     steps += [(free[a], free[b]) for a, b in pairs]
     effects = _mean_gains(family, steps)
@@ -51,10 +58,15 @@ def greedy_steps(family: Family, given: Sequence[Step], interactions: bool) -> l
 
 def along(family: Family, steps: Sequence[Step]) -> Estimate:
     """Each step's contribution, with the error of a sampled background for this order."""
-    arrival = np.argsort(np.concatenate(steps))
+    order, spread = np.concatenate(steps), NO_GAMES
     starts = np.cumsum([0, *map(len, steps[:-1])])
-    by_game = np.add.reduceat(walk_all(family, arrival)[:, np.concatenate(steps)], starts, axis=1)
-    return pool(family, Chosen.all(family), by_game, np.zeros(1))
+    for part in batches(len(family), max(1, _CELLS // (len(order) * family.n_outputs))):
+        games = np.arange(part.start, part.stop)
+        added = walk(family, games, np.argsort(order))[:, order]
+        by_game = np.add.reduceat(added, starts, axis=1)
+        spread += Spread.of(by_game, family.weights[part], family.fraction < 1)
+    possible = np.logical_or.reduceat(family.can_matter[order], starts)
+    return widened(spread.estimate(family.fraction), possible, family.fraction)
 
 
 def _mean_gains(family: Family, steps: Sequence[Step]) -> Array:
@@ -65,7 +77,7 @@ def _mean_gains(family: Family, steps: Sequence[Step]) -> Array:
         coalitions = np.zeros((len(step), family.n_players), bool)
         np.put_along_axis(coalitions, ends[step], True, axis=1)
         added = family.worth(game, coalitions) - family.empty[game]
-        np.add.at(gains, step, family.weights[game, None] * added)
+        gains += sum_by(step, family.weights[game, None] * added, len(steps))
     return gains
 
 
@@ -88,8 +100,8 @@ def given_steps(players: Sequence[Hashable], order: Any) -> list[Step]:
             if name not in players:
                 raise unknown("feature", name, players)
         steps.append(tuple(sorted(map(players.index, names))))
-    seen = [i for step in steps for i in step]
-    if repeated := {players[i] for i in seen if seen.count(i) > 1}:
+    seen = Counter(itertools.chain(*steps))
+    if repeated := [players[i] for i in seen if seen[i] > 1]:
         raise ValueError(f"order names {listing(repeated)} more than once.")
     return steps
 

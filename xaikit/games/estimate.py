@@ -8,9 +8,15 @@ from xaikit.core.checks import Array
 from xaikit.games.draws import Draws
 from xaikit.games.family import Family
 
+#: The most model rows in any budget, and in a whole enumeration.
+MAX_MODEL_ROWS = 10**9
 #: Fewer samples per player give a standard error too rough to stop on.
 SAMPLES_TO_STOP = 100
 CHECKPOINTS = 24
+
+
+def default_budget(n_players: int) -> int:
+    return max(20_000, 200 * n_players)
 
 
 @dataclass(frozen=True)

@@ -6,7 +6,8 @@ from typing import Any
 
 from xaikit.core.checks import Array, check_count, check_option, check_positive
 from xaikit.games.draws import Draws
-from xaikit.games.estimate import Sampling
+from xaikit.games.estimate import MAX_MODEL_ROWS, Sampling
+from xaikit.games.estimate import default_budget as default_budget
 from xaikit.games.kernel import kernel
 from xaikit.games.leverage import leverage
 from xaikit.games.permutation import permutation
@@ -22,10 +23,6 @@ ESTIMATORS: dict[str, Estimator] = {
 #: What ``auto`` takes when it cannot enumerate.
 BEST_ESTIMATOR = "leverage"
 _REPLAYABLE = ("strumbelj", "permutation")
-
-
-def default_budget(n_players: int) -> int:
-    return max(20_000, 200 * n_players)
 
 
 def check_sampling(
@@ -50,8 +47,12 @@ def check_sampling(
                 "draws= fixes the samples: leave out budget, tolerance and allocation."
             )
         draws.check(n_players, n_games)
+    if budget is not None and check_count("budget", budget) > MAX_MODEL_ROWS:
+        raise ValueError(
+            f"budget={budget:,} is over the limit of {MAX_MODEL_ROWS:,}. Use a smaller one."
+        )
     return Sampling(
-        default_budget(n_players) if budget is None else check_count("budget", budget),
+        default_budget(n_players) if budget is None else int(budget),
         None if tolerance is None else check_positive("tolerance", tolerance),
         allocation,
         draws,
@@ -59,10 +60,14 @@ def check_sampling(
     )
 
 
-def warn_if_short(sampling: Sampling, stderr: Array, stacklevel: int = 3) -> None:
-    if sampling.tolerance is not None and not sampling.reached(stderr):
-        warnings.warn(
-            f"The budget of {sampling.budget:,} ran out at a standard error of {stderr.max():.3g}, "
-            f"above tolerance={sampling.tolerance:g}. Raise budget to go further.",
-            stacklevel=stacklevel,
-        )
+def warn_if_short(sampling: Sampling, stderr: Array, *, budgeted: bool, drawn: bool) -> None:
+    """Say what kept the errors above the tolerance: a budget, a drawn background, or both."""
+    if sampling.tolerance is None or sampling.reached(stderr):
+        return
+    cause = f"The budget of {sampling.budget:,} ran out at" if budgeted else "The background leaves"
+    remedy = " and ".join(["budget"] * budgeted + ["background"] * drawn)
+    warnings.warn(
+        f"{cause} a standard error of {stderr.max():.3g}, above "
+        f"tolerance={sampling.tolerance:g}. Raise {remedy} to go further.",
+        stacklevel=4,
+    )

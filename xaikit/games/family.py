@@ -39,6 +39,8 @@ class Family:
     #: Below 1, the games are this fraction of a population, drawn at random.
     fraction: float = 1.0
     strata: Callable[[], Strata] | None = None
+    #: The players that may be active in the games that were not drawn.
+    active_elsewhere: Array | bool = False
 
     def __len__(self) -> int:
         return len(self.weights)
@@ -53,6 +55,8 @@ class Family:
         someone = np.any(coalitions & active, axis=1)
         worths = np.where(someone[:, None], self.full[games], self.empty[games])
         unknown = someone & (active & ~coalitions).any(axis=1)
+        if len(unknown) and unknown.all():  # saves a copy of the coalitions
+            return self.play(games, coalitions)
         if unknown.any():
             worths[unknown] = self.play(games[unknown], coalitions[unknown])
         return worths
@@ -66,7 +70,7 @@ class Family:
     def can_matter(self) -> Array:
         """The players that are active in some game, as far as a thousand games show."""
         some = np.arange(0, len(self), -(-len(self) // 1000))
-        return np.asarray(self.active(some).any(axis=0))
+        return np.asarray(self.active(some).any(axis=0) | self.active_elsewhere)
 
     @cached_property
     def _edges(self) -> Array:

@@ -22,6 +22,7 @@ from xaikit.games.family import Family
 from xaikit.games.values import GameValues
 from xaikit.games.worths import as_fraction, from_table, from_votes
 
+MAX_PLAYERS = 10**6
 MAX_PLAYERS_IN_FRACTIONS = 20
 MAX_PLAYERS_IN_ORDERS = 8
 
@@ -59,7 +60,9 @@ class Game:
         outputs: Sequence[Hashable] = ("worth",),
     ) -> None:
         names = players if isinstance(players, Iterable) else range(check_count("players", players))
-        self.players = tuple(plain(name) for name in names)
+        self.players = tuple(map(plain, itertools.islice(names, MAX_PLAYERS + 1)))
+        if len(self.players) > MAX_PLAYERS:
+            raise ValueError(f"A game has at most {MAX_PLAYERS:,} players. Join them into groups.")
         if not self.players or len(set(self.players)) < len(self.players):
             raise ValueError(f"A game needs distinct players, not [{listing(self.players)}].")
         if not callable(worth):
@@ -93,7 +96,7 @@ class Game:
 
     def worth(self, coalition: Iterable[Hashable]) -> Any:
         """What these players achieve together."""
-        members = {coalition} if isinstance(coalition, str) else set(coalition)
+        members = set(coalition) if pd.api.types.is_list_like(coalition) else {coalition}
         for stranger in members.difference(self.players):
             raise unknown("player", stranger, self.players)
         if not self._vectorized:

@@ -20,10 +20,17 @@ from xaikit.games.pairs import Pairs, n_pairs, play_pairs
 from xaikit.games.pooling import choose, pool
 
 PAIRS_PER_PLAYER = 2
+#: The fit inverts a matrix of players × players.
+MAX_PLAYERS = 5000
 
 
 def kernel(family: Family, sampling: Sampling, rng: np.random.Generator) -> Estimate:
     n = family.n_players
+    if n > MAX_PLAYERS:
+        raise ValueError(
+            f"method='kernel' takes up to {MAX_PLAYERS:,} players, not {n:,}. Leave method out, "
+            "or join players into groups."
+        )
     least, n_games = min(PAIRS_PER_PLAYER * n, int(n_pairs(np.array(n)))), min(len(family), 2)
     why = f"{2 * least:,} coalitions for {n} players" + ", on two background rows" * (n_games > 1)
     sampling.require(2 * least * n_games, "kernel", why)

@@ -15,8 +15,8 @@ from xaikit.core.evaluator import batches
 from xaikit.games.draws import Draws
 from xaikit.games.estimate import Estimate, Sampling
 from xaikit.games.family import Family
-from xaikit.games.pooling import Chosen, pool
 from xaikit.games.replicates import Sampler, replicate
+from xaikit.games.spread import Spread
 
 
 def permutation(family: Family, sampling: Sampling, rng: np.random.Generator) -> Estimate:
@@ -37,14 +37,18 @@ def orders_cost(n_active: Array) -> Array:
 
 
 def both_ways(family: Family, games: Array, rng: np.random.Generator) -> Array:
-    arrival = rng.random((len(games), family.n_players))
+    return walk_both_ways(family, games, rng.random((len(games), family.n_players)))
+
+
+def walk_both_ways(family: Family, games: Array, arrival: Array) -> Array:
     contributions = walk(family, np.tile(games, 2), np.vstack([arrival, -arrival]))
     return contributions.reshape(2, len(games), *contributions.shape[1:])
 
 
 def walk(family: Family, games: Array, arrival: Array) -> Array:
-    """Games × players × outputs: what each player adds on arriving, in one order for each game."""
+    """Games × players × outputs: what each player adds on arriving, in one order or one per game."""
     n = family.n_players
+    arrival = np.broadcast_to(arrival, (len(games), n))
     contributions = np.empty((len(games), n, family.n_outputs))
     for part in batches(len(games), max(1, family.batch_size // n)):
         some, active = games[part], family.active(games[part])
@@ -61,12 +65,6 @@ def walk(family: Family, games: Array, arrival: Array) -> Array:
     return contributions
 
 
-def walk_all(family: Family, arrival: Array) -> Array:
-    """As ``walk``, with one order for every game."""
-    shape = (len(family), family.n_players)
-    return walk(family, np.arange(len(family)), np.broadcast_to(arrival, shape))
-
-
 def _replay(family: Family, draws: Draws) -> Estimate:
     """The mean over the given orders, as they are: none is reversed."""
     if draws.orders.ndim != 2:
@@ -79,9 +77,10 @@ def _replay(family: Family, draws: Draws) -> Estimate:
     else:
         samples, by_game = np.empty((m, family.n_players, family.n_outputs)), np.zeros(1)
         for i, arrival in enumerate(draws.arrival):
-            contributions = walk_all(family, arrival)
+            contributions = walk(family, np.arange(len(family)), arrival)
             samples[i] = np.tensordot(family.weights, contributions, 1)
             by_game = by_game + contributions / m
-        lasting = pool(family, Chosen.all(family), by_game, np.zeros(1)).stderr ** 2
+        spread = Spread.of(by_game, family.weights, family.fraction < 1)
+        lasting = spread.estimate(family.fraction).stderr ** 2
     variance = samples.var(axis=0, ddof=1) / m if m > 1 else np.full(samples.shape[1:], np.nan)
     return Estimate(samples.mean(axis=0), np.sqrt(variance + lasting))

@@ -58,6 +58,12 @@ def replicate(
     return pool(family, chosen, by_game, within, strata() if strata and partial else None, largest)
 
 
+def typical_cost(family: Family, cost: Callable[[Array], Array]) -> float:
+    """The mean cost of a sample, judging by some games."""
+    active = family.active(family.pick((np.arange(256) + 0.5) / 256))
+    return float(np.maximum(cost(active.sum(axis=1)), 1).mean())
+
+
 def _plan(
     family: Family, sampler: Sampler, budget: int, dearest: int, rng: np.random.Generator
 ) -> tuple[Chosen, Array]:
@@ -66,7 +72,7 @@ def _plan(
     def cost(games: Array) -> Array:
         return np.maximum(sampler.cost(family.active(games).sum(axis=1)), 1)
 
-    affordable = budget / cost(family.pick((np.arange(256) + 0.5) / 256)).mean()
+    affordable = budget / typical_cost(family, sampler.cost)
     fair = affordable * family.weights
     # Heavy games deserve several samples. And where most games are played, most of the error is
     # within them, which only a second sample can show.

@@ -15,7 +15,8 @@ from xaikit.games.break_down import along, given_steps, greedy_steps, recorded_s
 from xaikit.games.estimate import Estimate
 from xaikit.games.estimators import BEST_ESTIMATOR, ESTIMATORS, check_sampling, warn_if_short
 from xaikit.games.exact import banzhaf_values, shapley_values
-from xaikit.games.interactions import interaction_values, sampled_interactions
+from xaikit.games.interaction_sampling import sampled_interactions
+from xaikit.games.interactions import check_pairs, interaction_values
 from xaikit.games.values import GameValues
 
 if TYPE_CHECKING:
@@ -28,6 +29,8 @@ def shapley(game: Game, arguments: dict[str, Any], random_state: Any, pairwise: 
     n, method, budget = len(game.players), arguments["method"], arguments["budget"]
     estimators = {"sampling": sampled_interactions} if pairwise else ESTIMATORS
     check_option("method", method, ("auto", "exact", *estimators))
+    if pairwise:
+        check_pairs(n, len(game.outputs))
     options = arguments["tolerance"], arguments.get("allocation", "equal"), arguments.get("draws")
     sampling = check_sampling(method, n, 1, budget, *options)
     if method == "auto":
@@ -49,7 +52,7 @@ def shapley(game: Game, arguments: dict[str, Any], random_state: Any, pairwise: 
         seed, played = resolve_seed(random_state), []
         family = game.family(played.append)
         estimate = estimators[method](family, sampling, generator(seed, 0, 0))
-        warn_if_short(sampling, estimate.stderr, stacklevel=4)
+        warn_if_short(sampling, estimate.stderr, budgeted=True, drawn=False)
         ends = np.concatenate([family.empty, family.full])
 
     names = game.players

@@ -19,12 +19,20 @@ from xaikit.games.estimate import SAMPLES_TO_STOP, Estimate, Samples, Sampling
 from xaikit.games.family import Family
 from xaikit.games.widening import widened
 
+#: Every sample is kept. At this many model rows × outputs, they take some gigabytes.
+MAX_WORTHS = 10**8
+
 
 def strumbelj(family: Family, sampling: Sampling, rng: np.random.Generator) -> Estimate:
     if sampling.draws is not None:
         return _replay(family, sampling.draws).estimate()
     n = family.n_players
     sampling.require(4 * n, "strumbelj", f"two samples of two rows for each of {n} players")
+    if sampling.budget * family.n_outputs > MAX_WORTHS:
+        raise ValueError(
+            f"method='strumbelj' keeps its samples, so budget × outputs is limited to "
+            f"{MAX_WORTHS:,}. Use a smaller budget, or another method."
+        )
     most = sampling.budget // (2 * n)  # samples per player, if all get the same
     first = most
     if sampling.allocation == "variance":
@@ -34,7 +42,8 @@ def strumbelj(family: Family, sampling: Sampling, rng: np.random.Generator) -> E
 
     samples = _sample(family, np.tile(np.arange(n), first), rng)
     while True:
-        estimate, so_far = widened(samples.estimate(), family), len(samples) // n
+        estimate = widened(samples.estimate(), family.can_matter, family.fraction)
+        so_far = len(samples) // n
         if so_far == most or (so_far >= SAMPLES_TO_STOP and sampling.reached(estimate.stderr)):
             return estimate
         more = min(max(1, so_far // 2), most - so_far)

@@ -44,6 +44,8 @@ class Reference:
     fraction: float
     #: The ``background`` argument that gives these rows again.
     recorded: Any
+    #: For a sample, the columns that are not constant in the data.
+    varying: Array | None = None
 
 
 def resolve_background(run: Evaluator, background: Any, seed: int) -> Reference:
@@ -57,7 +59,8 @@ def resolve_background(run: Evaluator, background: Any, seed: int) -> Reference:
                 at, fraction = np.sort(rng.choice(len(data), size, replace=False)), size / len(data)
             else:  # drawn by weight and with replacement, as from an endless population
                 at, fraction = rng.choice(len(data), size, p=data_weights / data_weights.sum()), 0.0
-            return Reference(data.take(at), _shares(None, size), fraction, size)
+            varying = ~same_cells(data.values, data.values[:1]).all(axis=0)
+            return Reference(data.take(at), _shares(None, size), fraction, size, varying)
         background = None
     if background is None:
         return Reference(data, _shares(data_weights, len(data)), 1.0, None)
@@ -66,7 +69,12 @@ def resolve_background(run: Evaluator, background: Any, seed: int) -> Reference:
     if (background.rows is None) == (background.positions is None):
         raise ValueError("A Background takes either rows or positions in the explainer's data.")
     if background.rows is None:
-        table = data.take(np.array(background.positions, ndmin=1))
+        at = np.array(background.positions, ndmin=1)
+        if at.dtype.kind not in "iu" or at.ndim > 1 or at.min() < 0 or at.max() >= len(data):
+            raise ValueError(
+                f"A Background's positions must be whole numbers from 0 to {len(data) - 1:,}."
+            )
+        table = data.take(at)
     else:
         table = run.encode(background.rows, "background")
     weights = background.weights
@@ -83,11 +91,12 @@ def _positions_in(data: Table, table: Table) -> Array | None:
     """Where the data has these same rows, found by label or else by content."""
     at: Array = data.labels.get_indexer(table.labels)
     if not same_cells(data.values[at], table.values).all():
-        keys = as_keys(data.values)
-        order = np.argsort(keys, kind="stable")
-        at = order[
-            np.searchsorted(keys, as_keys(table.values), sorter=order).clip(max=len(data) - 1)
-        ]
+        # Sorting whole rows is slow, so a hash first leaves out most of those that cannot match.
+        odd = generator(0).integers(2**62, size=table.values.shape[1]) | 1
+        hashes = [rows.values.view(np.int64) @ odd for rows in (data, table)]
+        some = np.append(np.flatnonzero(np.isin(*hashes)), 0)
+        keys, first = np.unique(as_keys(data.values[some]), return_index=True)
+        at = some[first[np.searchsorted(keys, as_keys(table.values)).clip(max=len(keys) - 1)]]
     return at % len(data) if same_cells(data.values[at], table.values).all() else None
 
 

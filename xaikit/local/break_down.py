@@ -16,9 +16,9 @@ from xaikit.games.break_down import (
     recorded_steps,
     step_name,
 )
+from xaikit.games.estimate import MAX_MODEL_ROWS
 from xaikit.local.attribution import Attribution
 from xaikit.local.background import resolve_background
-from xaikit.local.enumeration import MAX_MODEL_ROWS
 from xaikit.local.marginal import MarginalGames
 from xaikit.local.players import resolve_players
 

@@ -12,12 +12,14 @@ import numpy as np
 
 from xaikit.core.checks import Array
 from xaikit.core.evaluator import Evaluator, batches
+from xaikit.games.estimate import MAX_MODEL_ROWS
 from xaikit.games.exact import enumeration_cost, shapley_values, worth_tables
 from xaikit.games.family import Family
 from xaikit.games.interactions import interaction_values
+from xaikit.games.spread import NO_GAMES, Spread
+from xaikit.games.widening import widened
 from xaikit.local.marginal import MarginalGames
 
-MAX_MODEL_ROWS = 10**9
 #: Model rows in one task: enough to fill batches, few enough to share among workers.
 _TASK_ROWS = 2**19
 
@@ -75,27 +77,28 @@ def exact(
         for rows in batches(n_rows, max(1, pairs // n_background))
         for others in batches(n_background, pairs)
     ]
-    moments = np.zeros((3, n_rows, *shape))
-    work = partial(_moments, games, pairwise)
+    phi, stderr = np.empty((n_rows, *shape)), np.zeros((n_rows, *shape))
+    work, spread = partial(_spread, games, pairwise), NO_GAMES
     answers = run.map(work, tasks, n_jobs=n_jobs, model_rows=int(cost.sum()))
-    for (rows, _), answer in zip(tasks, answers, strict=True):
-        moments[:, rows] += answer
-    mean, first, second = moments
-    if games.fraction == 1:
-        return mean, np.zeros_like(mean)
-    spread = np.maximum(second - 2 * mean * first + mean**2 * (games.weights**2).sum(), 0)
-    return mean, np.sqrt((1 - games.fraction) * n_background / (n_background - 1) * spread)
+    for (rows, others), answer in zip(tasks, answers, strict=True):
+        spread += answer
+        if others.stop == n_background:
+            possible = games.players.differ(games.rows[rows], games.background[:1]) | games.varying
+            found = widened(spread.estimate(games.fraction), possible, games.fraction)
+            phi[rows], stderr[rows] = (a.reshape(-1, *shape) for a in (found.values, found.stderr))
+            spread = NO_GAMES
+    return phi, stderr
 
 
-def _moments(
+def _spread(
     games: MarginalGames, pairwise: bool, run: Evaluator, task: tuple[slice, slice]
-) -> Array:
-    """Σ w φ, Σ w² φ and Σ w² φ² over some background rows, for some rows."""
+) -> Spread:
+    """Some rows × cells × outputs, over some background rows."""
     rows, others = task
     part = games.part(others)
     phi = _by_game(part.family(run, rows), pairwise)
-    phi, w = phi.reshape(-1, len(part.weights), *phi.shape[1:]).swapaxes(0, 1), part.weights
-    return np.stack([np.tensordot(a, b, 1) for a, b in ((w, phi), (w**2, phi), (w**2, phi**2))])
+    phi = phi.reshape(rows.stop - rows.start, len(part.weights), -1, phi.shape[-1])
+    return Spread.of(phi.swapaxes(0, 1), part.weights, games.fraction < 1)
 
 
 def _by_game(family: Family, pairwise: bool) -> Array:

@@ -9,8 +9,9 @@ from xaikit.core.checks import Array
 from xaikit.core.evaluator import Evaluator
 from xaikit.core.randomness import generator
 from xaikit.games.estimate import Estimate, Sampling
-from xaikit.games.estimators import BEST_ESTIMATOR, ESTIMATORS, warn_if_short
-from xaikit.games.interactions import sampled_interactions
+from xaikit.games.estimators import BEST_ESTIMATOR, ESTIMATORS
+from xaikit.games.interaction_sampling import sampled_interactions
+from xaikit.games.interactions import check_pairs
 from xaikit.games.stopping import Estimator
 from xaikit.local import enumeration
 from xaikit.local.marginal import MarginalGames
@@ -50,6 +51,8 @@ def solve(
         method = "exact"
     else:
         method = "sampling" if pairwise else BEST_ESTIMATOR if method == "auto" else method
+        if pairwise:
+            check_pairs(*shape[2:])
         estimator = sampled_interactions if pairwise else ESTIMATORS[method]
         work = partial(_estimate_row, games, estimator, sampling, seed)
         answers = run.map(work, rest, n_jobs=n_jobs, model_rows=len(rest) * sampling.budget)
@@ -58,7 +61,6 @@ def solve(
             played = min(played, estimate.n_games or played)
             if history is not None:
                 histories[i] = history
-        warn_if_short(sampling, stderr[rest], stacklevel=6)
     fewest = played if played < np.count_nonzero(games.weights) else None
     return Answer(phi, stderr, games.base, games.predictions, "general", fewest, histories), method
 

@@ -28,6 +28,8 @@ class MarginalGames:
     background_predictions: Array
     weights: Array
     fraction: float
+    #: The players that may differ from a row in data that a sampled background leaves out.
+    varying: Array | bool
 
     @classmethod
     def of(
@@ -41,6 +43,7 @@ class MarginalGames:
             run.predict_unaltered(reference.table),
             reference.weights,
             reference.fraction,
+            False if reference.varying is None else players.any_of(reference.varying),
         )
 
     @property
@@ -61,6 +64,8 @@ class MarginalGames:
             return x.take(row, axis=0), self.background.take(other, axis=0)
 
         def active(games: Array) -> Array:
+            if len(games) > (n_games := len(x) * n_background):  # compare each pair of rows once
+                return active(np.arange(n_games)).take(games, axis=0)
             parts = batches(len(games), run.ex.batch_size) or [slice(0)]
             return np.concatenate([self.players.differ(*pair(games[part])) for part in parts])
 
@@ -79,6 +84,7 @@ class MarginalGames:
             batch_size=run.ex.batch_size,
             fraction=self.fraction,
             strata=(lambda: self.strata) if len(x) == 1 else None,
+            active_elsewhere=self.varying,
         )
 
     @cached_property

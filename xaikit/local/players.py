@@ -2,6 +2,7 @@
 
 from collections.abc import Hashable, Iterable, Mapping
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -19,7 +20,7 @@ class Players:
     def __len__(self) -> int:
         return len(self.names)
 
-    @property
+    @cached_property
     def grouped(self) -> bool:
         return not np.array_equal(self.owner, np.arange(len(self.owner)))
 
@@ -33,21 +34,22 @@ class Players:
 
     def differ(self, a: Array, b: Array) -> Array:
         """Rows × players: where two sets of encoded rows differ in any of a player's columns."""
-        differs = ~same_cells(a, b)
+        return self.any_of(~same_cells(a, b))
+
+    def any_of(self, marked: Array) -> Array:
+        """From marks on the columns, in the last axis, to the players that have one."""
         if not self.grouped:
-            return differs
+            return marked
         order = np.argsort(self.owner, kind="stable")
         starts = np.searchsorted(self.owner[order], np.arange(len(self)))
-        return np.logical_or.reduceat(differs[..., order], starts, axis=-1)
+        return np.logical_or.reduceat(marked[..., order], starts, axis=-1)
 
     def recorded(self, schema: Schema) -> dict[Hashable, list[Hashable]] | None:
         """The ``groups`` argument that gives these players."""
         if self.names == schema.names and not self.grouped:
             return None
-        groups: dict[Hashable, list[Hashable]] = {name: [] for name in self.names}
-        for column, player in zip(schema.names, self.owner, strict=True):
-            groups[self.names[player]].append(column)
-        return groups
+        columns = ([schema.names[j] for j in members] for members in self.members)
+        return dict(zip(self.names, columns, strict=True))
 
 
 def resolve_players(schema: Schema, groups: Any) -> Players:

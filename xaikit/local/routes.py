@@ -10,8 +10,7 @@ from xaikit.core.explainer import Explainer
 from xaikit.core.model import UnreadableError
 from xaikit.core.randomness import resolve_seed
 from xaikit.games.estimate import Sampling
-from xaikit.games.estimators import ESTIMATORS, check_sampling
-from xaikit.games.exact import MAX_TABLE
+from xaikit.games.estimators import ESTIMATORS, check_sampling, warn_if_short
 from xaikit.local import general_route, linear, tree_route
 from xaikit.local.background import resolve_background
 from xaikit.local.players import resolve_players
@@ -26,6 +25,8 @@ _SAMPLED = {False: tuple(ESTIMATORS), True: ("sampling",)}
 _QUANTITIES = {"marginal": "marginal", "tree_path": "path-dependent"}
 #: From this many model rows on, a job is long enough to mention a faster one.
 LONG_JOB = 10**6
+#: Numbers in a result, which with their errors take 16 bytes each.
+MAX_VALUES = {False: 10**9, True: 2**28}
 
 
 def explain(
@@ -51,10 +52,12 @@ def explain(
         method = "tree"
     seed, table = resolve_seed(random_state), run.encode(rows)
     players = resolve_players(run.schema, arguments["groups"])
-    if pairwise and (size := len(table) * len(players) ** 2 * len(ex.outputs)) > MAX_TABLE:
+    size = len(table) * len(players) ** (1 + pairwise) * len(ex.outputs)
+    if size > MAX_VALUES[pairwise]:
         raise ValueError(
-            f"These interactions are {size:,} numbers, over the limit of {MAX_TABLE:,}. "
-            "Explain fewer rows at a time, or join columns with groups=."
+            f"These {'interactions' if pairwise else 'values'} are {size:,} numbers, over the "
+            f"limit of {MAX_VALUES[pairwise]:,}. Explain fewer rows at a time, or join columns "
+            "with groups=."
         )
     reference = resolve_background(run, arguments["background"], seed)
     sampling = check_sampling(
@@ -70,6 +73,7 @@ def explain(
     answer, used = _answer(request, method, sampling, seed, pairwise)
 
     sampled = used in _SAMPLED[pairwise] and sampling.draws is None
+    warn_if_short(sampling, answer.stderr, budgeted=sampled, drawn=reference.fraction < 1)
     provenance = run.provenance(
         "shapley_interactions" if pairwise else "shapley",
         f"{_QUANTITIES[value_function]} Shapley {'interaction ' * pairwise}values",

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from xaikit.core.checks import Array, unknown
+from xaikit.core.extras import require
 from xaikit.core.result import PER_OUTPUT, Result, typed_values
 from xaikit.core.schema import Table
 from xaikit.plots.style import number
@@ -67,10 +68,7 @@ class Shares(Result):
 
     def to_shap(self) -> Any:
         """A ``shap.Explanation``, for shap's own plots. Several outputs give it a last axis."""
-        try:
-            import shap
-        except ModuleNotFoundError as error:
-            raise ModuleNotFoundError("to_shap() needs shap: pip install shap") from error
+        shap = require("shap", "to_shap()")
         k = 0 if len(self.outputs) == 1 else slice(None)
         # shap's plots compute with `data`, so labels go there as their codes.
         plain = np.array([len(m) == 1 for m in self.members])

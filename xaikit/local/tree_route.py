@@ -10,6 +10,8 @@ from xaikit.core.checks import Array
 from xaikit.core.evaluator import batches, n_workers
 from xaikit.core.explainer import Explainer
 from xaikit.core.model import UnreadableError, model_name
+from xaikit.games.spread import NO_GAMES, Spread
+from xaikit.games.widening import widened
 from xaikit.local.request import Answer, Request
 from xaikit.trees.cells import n_cells
 from xaikit.trees.model import ROUTE, TreeModel
@@ -89,7 +91,7 @@ def _marginal(
     sampled, n = reference.fraction < 1, len(at)
     if sampled:  # the sample is in the data's order, which the parts must not follow
         at = np.random.default_rng(0).permutation(at)
-    base, n_parts = np.zeros(phi.shape[-1]), 0
+    base, n_parts, spread = np.zeros(phi.shape[-1]), 0, NO_GAMES
     for chunk in np.array_split(at, -(-n // max(2, min(_BACKGROUND_ROWS, _CELLS // X.shape[1])))):
         background = model.features(request.run.schema, reference.table.values[chunk])
         weights = reference.weights[chunk]
@@ -100,15 +102,19 @@ def _marginal(
             values = np.empty(phi.shape) if sampled or n_parts else phi
             progress = partial(_scaled, report, len(weights[part]) / n)
             games.marginal(X, background[part], weights[part], values, progress)
-            if values is not phi:
+            if sampled:  # each part's mean counts as one game
+                share = weights[part].sum(keepdims=True)
+                spread += Spread.of(values.reshape(1, len(X), -1, len(base)) / share, share, True)
+            elif values is not phi:
                 phi += values
-            if sampled:
-                stderr += values**2 / weights[part].sum()
         n_parts += count
     if sampled:
-        # The weighted spread of the parts' means, as in a one-way analysis of variance.
-        spread = np.maximum(stderr - phi**2, 0)
-        stderr[:] = np.sqrt((1 - reference.fraction) * spread / (n_parts - 1))
+        split_on = model.split.owner[model.ensemble.nodes["feature"][model.ensemble.splits]]
+        possible = request.players.any_of(
+            np.isin(np.arange(len(request.run.schema.names)), split_on)
+        )
+        found = widened(spread.estimate(reference.fraction), possible, reference.fraction)
+        phi[:], stderr[:] = found.values.reshape(phi.shape), found.stderr.reshape(phi.shape)
     return base
 
 

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import fields, replace
 from typing import Any, ClassVar
 
@@ -11,7 +9,7 @@ import numpy as np
 
 from xaikit.core.checks import Array, check_count, check_positive
 from xaikit.core.evaluator import batches
-from xaikit.core.progress import Advance, ignore, progress_bar
+from xaikit.core.progress import Progress
 from xaikit.core.provenance import Omitted, Provenance
 from xaikit.core.randomness import generator, resolve_seed
 from xaikit.core.workers import in_order, n_workers
@@ -60,8 +58,7 @@ class PartGame(Game):
         self.parts, self.enumerates = parts, budget
         self._scorer, self._arguments = scorer, arguments
         self._per_call, self._n_jobs = check_count("batch_size", batch_size), n_jobs
-        self._progress = progress
-        self._advance: Advance = ignore
+        self._progress = Progress(progress)
         self._model_rows, self._route = 0, "general"
 
     def render(self, coalitions: Array) -> Any:
@@ -90,7 +87,7 @@ class PartGame(Game):
         """
         if budget is None and draws is None and method != "exact" and not fractions:
             budget = self.enumerates
-        with self._working(budget):
+        with self._progress.showing(budget):
             values = super().shapley(
                 method=method,
                 fractions=fractions,
@@ -154,7 +151,7 @@ class PartGame(Game):
 
         weights = kernel_weights(kernel, 1 - np.sqrt(shown.mean(axis=1)), width)
         before = self._model_rows
-        with self._working(len(shown)):
+        with self._progress.showing(len(shown)):
             targets = self.play(shown)
         options: dict[str, Any] = {"n_features": limit, "selection": selection}
         fit = fit_surrogate(shown, targets, weights, surrogate=surrogate, **options)
@@ -205,19 +202,11 @@ class PartGame(Game):
         scores = []
         for answer in in_order(self._predict_batch, tasks, self._n_jobs):
             scores.append(answer)
-            self._advance(len(answer))
+            self._progress.advance(len(answer))
         return np.concatenate(scores)
 
     def _predict_batch(self, coalitions: Array) -> Array:
         return self._scorer(self.render(coalitions))
-
-    @contextmanager
-    def _working(self, total: int | None) -> Iterator[None]:
-        with progress_bar(total, self._progress) as self._advance:
-            try:
-                yield
-            finally:
-                self._advance = ignore
 
     def _recorded(self, provenance: Provenance) -> Provenance:
         return replace(
@@ -229,9 +218,6 @@ class PartGame(Game):
             fingerprint=self.parts.fingerprint(),
             probes=(tuple(self._scorer.prediction.tolist()),),
         )
-
-    def __getstate__(self) -> dict[str, Any]:
-        return {**vars(self), "_advance": ignore}
 
 
 def _check_size(n_samples: int, n_terms: int) -> None:

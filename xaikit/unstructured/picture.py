@@ -12,8 +12,8 @@ from scipy import ndimage
 
 from xaikit.core.adapters.torch_modules import is_torch, to_numpy
 from xaikit.core.checks import Array, check_count, check_option, read_only
+from xaikit.core.extras import require
 from xaikit.plots.overlay import displayable
-from xaikit.unstructured.extras import require
 
 SEGMENTS = 50
 #: The blur's standard deviation, as a share of the side of an average segment.
@@ -125,9 +125,8 @@ def _segment(image: Array, segments: Any) -> Any:
 
 def _superpixels(image: Array, method: str, count: int) -> Array:
     """Segments of the image as it would be shown, so that its type and range do not matter."""
-    require("skimage", "image", "Finding segments (unless you pass your own, or a grid)")
-    from skimage import segmentation
-
+    needed_by = "Finding segments (unless you pass your own, or a grid)"
+    segmentation = require("skimage.segmentation", needed_by, "scikit-image")
     rgb = displayable(image)
     if method == "slic":
         return np.asarray(segmentation.slic(rgb, count, compactness=20, start_label=0))

@@ -24,6 +24,9 @@ from xaikit.unstructured.networks.module import borrowed
 from xaikit.unstructured.networks.network import Network
 from xaikit.unstructured.networks.result import NetworkAttribution
 
+#: An input's draws are made at once.
+MAX_BUDGET = 10**7
+
 
 def gradient_shap(
     module: Any,
@@ -64,6 +67,10 @@ def gradient_shap(
         progress bar, and the seed.
     """
     n_strata, seed = check_count("budget", budget, 4) // 2, resolve_seed(random_state)
+    if budget > MAX_BUDGET:
+        raise ValueError(
+            f"budget is limited to {MAX_BUDGET:,} gradients per input, not {budget:,}."
+        )
     with borrowed(module, layer, "gradient_shap") as lent:
         net = Network(
             lent, inputs, background, classes=classes, output=output, top=top, batch_size=batch_size

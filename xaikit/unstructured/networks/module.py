@@ -8,8 +8,8 @@ from typing import Any
 
 from xaikit.core.adapters.torch_modules import evaluating, is_torch, scores_of
 from xaikit.core.checks import unknown
+from xaikit.core.extras import require
 from xaikit.core.model import model_name
-from xaikit.unstructured.extras import require
 
 #: Numbers in a batch's widest layer: what suits one core's cache, and the most on any device.
 CORE_CELLS, MAX_CELLS = 2**19, 2**25
@@ -19,9 +19,7 @@ MAX_ROWS = 4096
 @contextmanager
 def borrowed(module: Any, layer: Any, function: str) -> Iterator[Borrowed]:
     """The module in evaluation mode with frozen weights; afterwards, all is as it was."""
-    require("torch", "torch", function)
-    import torch
-
+    torch = require("torch", function)
     if not is_torch(module):
         raise TypeError(
             f"{function} needs a torch.nn.Module, not a {type(module).__name__}. Any other model "

@@ -13,7 +13,7 @@ from xaikit.core.checks import Array, unknown
 from xaikit.core.result import PER_OUTPUT, Result, label_index
 from xaikit.plots.contributions import plot_bars
 from xaikit.plots.overlay import plot_pixels
-from xaikit.plots.style import feature_label, number
+from xaikit.plots.style import feature_label, number, row_name
 
 #: Of more outputs than this, a plot of images shows the highest.
 PANELS = 10
@@ -134,7 +134,7 @@ class NetworkAttribution(Result):
         table["label"] = labels * len(shown)
         table["series"] = np.repeat([self._target(i, k) for k in shown], len(labels))
         axis = f"output {self._target(i, shown[0])}" if len(shown) == 1 else "each output"
-        title = f"{self._what}, row {self.labels[i]}"
+        title = f"{self._what}, {row_name(self.labels[i])}"
         return plot_bars(table, title=title, axis=axis, limit=limit, ax=ax)
 
     def _target(self, i: int, k: int) -> str:
