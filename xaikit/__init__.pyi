@@ -47,7 +47,6 @@ from .overall.effects import Effects as Effects
 from .overall.importance import Importance as Importance
 from .overall.influence import Influence as Influence
 from .overall.influence import influential_rows as influential_rows
-from .overall.interactions import InteractionStrength as InteractionStrength
 from .overall.interactions import interaction_strength as interaction_strength
 from .overall.observed import ObservedEffects as ObservedEffects
 from .overall.observed import observed_effects as observed_effects
@@ -55,6 +54,7 @@ from .overall.performance import Performance as Performance
 from .overall.performance import performance as performance
 from .overall.permutation import Shuffles as Shuffles
 from .overall.permutation import permutation_importance as permutation_importance
+from .overall.strength import InteractionStrength as InteractionStrength
 from .overall.surrogate import SurrogateTree as SurrogateTree
 from .overall.surrogate import surrogate_tree as surrogate_tree
 from .overall.typical import typical_row as typical_row

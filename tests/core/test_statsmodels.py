@@ -76,7 +76,6 @@ def test_ordered_models():
     ("fit", "y", "outputs"),
     [
         (lambda: smf.ols(f"amount ~ {RIGHT}", DATA).fit(), "amount", ["amount"]),
-        (lambda: smf.ols(f"np.log(amount) ~ {RIGHT}", DATA).fit(), "amount", ["amount"]),
         (lambda: smf.logit(f"two ~ {RIGHT}", DATA).fit(disp=0), "two", [1]),
         (lambda: smf.mnlogit(f"three ~ {RIGHT}", DATA).fit(disp=0), "three", [0, 1, 2]),
         (
@@ -97,6 +96,46 @@ def test_formulas(fit, y, outputs):
     assert ex.features == tuple(MIXED)
     if ex.task == "classification":  # with an intercept, the residuals sum to zero
         np.testing.assert_allclose(ex.residuals("test").mean(axis=0), 0, atol=1e-7)
+
+
+@pytest.mark.parametrize(
+    ("left", "function"),
+    [
+        ("np.log(amount)", np.log),
+        ("np.log1p(amount)", np.log1p),
+        ("I(amount / 1000)", lambda y: y / 1000),
+        ("I(amount / rooms)", lambda y: y / DATA.rooms[80:]),
+        ("np.sqrt(Q('amount'))", np.sqrt),
+    ],
+)
+def test_y_must_be_on_the_scale_of_the_formulas_left(left, function):
+    results, test = smf.ols(f"{left} ~ size + share", DATA[:80]).fit(), DATA[80:]
+    for rows in (DATA[:80], test, DATA[:1]):
+        with pytest.raises(ValueError, match="y is not on that scale"):
+            xk.Explainer(results, rows[["size", "share"]], rows.amount)
+    ex = xk.Explainer(results, test[["size", "share"]], function(test.amount).rename("amount"))
+    assert ex.outputs == (left,)
+    expected = function(test.amount) - results.predict(test)
+    np.testing.assert_allclose(ex.residuals("test")[:, 0], expected)
+
+
+def test_also_when_the_model_has_kept_no_data():
+    results = smf.ols("np.log(amount) ~ size + share", DATA.assign(amount=100 * AMOUNT)).fit()
+    results.remove_data()
+    xk.Explainer(results, NUMBERS, np.log(100 * AMOUNT))
+    with pytest.raises(ValueError, match=r"predicts np.log\(amount\)"):
+        xk.Explainer(results, NUMBERS, 100 * AMOUNT)
+
+
+@pytest.mark.parametrize("given", [{"exposure": DATA.rooms}, {"offset": np.log(DATA.rooms)}])
+def test_a_model_of_rates_is_not_compared_with_counts(given):
+    counts = pd.Series(np.random.default_rng(0).poisson(DATA.rooms * 0.4), DATA.index, name="n")
+    poisson = sm.GLM(counts, DESIGN, sm.families.Poisson(), **given)
+    for results in (poisson.fit(), sm.Poisson(counts, DESIGN, **given).fit(disp=0)):
+        with pytest.raises(ValueError, match="predicts n / exp"):
+            xk.Explainer(results, NUMBERS, counts)
+        residuals = xk.Explainer(results, NUMBERS, counts / DATA.rooms).residuals("test")
+        assert DATA.rooms @ residuals[:, 0] == pytest.approx(0, abs=1e-6)  # the score equation
 
 
 def test_a_formula_reads_polars():

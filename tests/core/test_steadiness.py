@@ -9,9 +9,11 @@ import statsmodels.formula.api as smf
 from catboost import CatBoostRegressor
 from lightgbm import LGBMRegressor
 from sklearn.ensemble import RandomForestRegressor
-from sklearn.linear_model import Ridge
+from sklearn.linear_model import Ridge, SGDRegressor
+from sklearn.neural_network import MLPRegressor
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
+from sklearn.tree import DecisionTreeRegressor
 from xgboost import XGBRegressor
 
 import xaikit as xk
@@ -39,6 +41,60 @@ def test_a_model_fitted_again_needs_a_new_explainer(model):
     model.fit(X, -y)
     with pytest.raises(ValueError, match="fitted again"):
         xk.performance(ex)
+
+
+GIVEN = {
+    "itself": lambda model: xk.Explainer(model, X, y),
+    "method": lambda model: xk.Explainer(model.predict, X, y),
+    "function": lambda model: xk.Explainer(lambda d: model.predict(d), X, y),
+    "predict=": lambda model: xk.Explainer(model, X, y, predict=lambda m, d: m.predict(d)),
+}
+CHANGES = {
+    "refit": (Ridge, lambda m: m.fit(X, 1.001 * y)),
+    "partial_fit": (SGDRegressor, lambda m: m.partial_fit(X[:1], y[:1] + 1)),
+    "layers": (lambda: MLPRegressor(hidden_layer_sizes=3, tol=9), lambda m: m.partial_fit(X, y)),
+    "a step": (lambda: make_pipeline(StandardScaler(), Ridge()), lambda m: m[0].partial_fit(X + 1)),
+    "by hand": (Ridge, lambda m: m.coef_.fill(1)),
+    "warm start": (
+        lambda: RandomForestRegressor(40, max_depth=2, warm_start=True),
+        lambda m: m.set_params(n_estimators=41).fit(X, y),
+    ),
+    "inside a booster": (
+        lambda: LGBMRegressor(n_estimators=2, verbose=-1),
+        lambda m: m.booster_.set_leaf_output(0, 0, 9.0),
+    ),
+}
+
+
+@pytest.mark.parametrize("change", CHANGES)
+def test_a_change_in_place_is_noticed_however_the_model_was_given(change):
+    make, alter = CHANGES[change]
+    model = make().fit(X, y)
+    explainers = [given(model) for given in GIVEN.values()]
+    for ex in explainers:
+        xk.performance(ex)
+    if change != "inside a booster":  # these are first used after the change
+        explainers += [given(model) for given in GIVEN.values()]
+    alter(model)
+    for ex in explainers:
+        with pytest.raises(ValueError, match="fitted again"):
+            xk.ceteris_paribus(ex, X[:1], grid=2)
+
+
+def test_a_change_that_the_watched_rows_miss_leaves_nothing_stale():
+    model = DecisionTreeRegressor().fit(X, y)
+    ex = xk.Explainer(model, X, y)
+    xk.performance(ex), xk.shapley(ex, X[:1])
+    other = y.mask(X.index == 1, 50)
+    model.fit(X, other)
+    assert xk.shapley(ex, X[1:2]).prediction[1] == pytest.approx(50)
+    np.testing.assert_allclose(ex.predictions[:, 0], other)
+
+
+def test_an_unchanged_estimator_is_not_called_to_find_that_out(monkeypatch):
+    ex = xk.Explainer(make_pipeline(StandardScaler(), Ridge()).fit(X, y), X)
+    monkeypatch.setattr(Ridge, "predict", lambda *_: pytest.fail("It was called."))
+    xk.neighbors(ex, X[:1]), xk.neighbors(ex, X[:1])
 
 
 def test_a_formula_may_not_take_means_of_the_table_that_it_predicts():

@@ -1,5 +1,6 @@
 """The closed form against brute-force enumeration of each model's own predictions."""
 
+import itertools
 import tracemalloc
 
 import numpy as np
@@ -243,10 +244,10 @@ def test_other_refusals():
         closed_form(xk.Explainer(model, N), N)
 
 
-def test_refusing_another_model_runs_none_of_its_steps():
+def test_refusing_another_model_runs_none_of_its_steps(monkeypatch):
     model, _ = fitted("scaled", DecisionTreeRegressor())
     ex = xk.Explainer(model, X)
-    model[0].transform = lambda table: pytest.fail("The steps ran.")
+    monkeypatch.setattr(type(model[0]), "transform", lambda *_: pytest.fail("The steps ran."))
     with pytest.raises(UnreadableError):
         closed_form(ex, X)
 
@@ -260,15 +261,14 @@ def test_a_missing_value_gets_the_models_own_error(where):
             closed_form(xk.Explainer(model, table), **{"rows": X, "background": X, where: holed})
 
 
-def test_the_standard_error_of_a_sample_is_that_of_enumeration():
-    model, _ = fitted("scaled", lm.Ridge())
-    ex = xk.Explainer(model, X)
-    exact = xk.shapley(
-        xk.Explainer(model.predict, X), X[:2], method="exact", background=9, random_state=4
-    )
-    answer = closed_form(ex, X[:2], 9, seed=4)
-    np.testing.assert_allclose(answer.phi[..., 0], exact.contributions, atol=1e-12)
-    np.testing.assert_allclose(answer.stderr[..., 0], exact.stderr, atol=1e-12)
+def test_the_standard_error_of_a_sample_is_the_spread_over_all_samples():
+    table = N[:6].assign(rooms=[0, 0, 0, 0, 0, 1])  # most samples miss the rare value
+    model = lm.Ridge().fit(table, Y[:6])
+    means = [table.iloc[list(at)].mean() for at in itertools.combinations(range(6), 2)]
+    expected = np.abs(model.coef_) * np.std(means, axis=0)
+    for seed in range(3):
+        answer = closed_form(xk.Explainer(model, table), table[:1], 2, seed=seed)
+        np.testing.assert_allclose(answer.stderr[0, :, 0], expected)
 
 
 @pytest.mark.parametrize("weights", [None, np.arange(80.0) % 5])

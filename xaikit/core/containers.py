@@ -23,6 +23,11 @@ class Container:
     #: For sparse tables, their class. For pandas, the level names of a MultiIndex of columns.
     detail: Any = None
 
+    @property
+    def named(self) -> bool:
+        """Whether its columns have names."""
+        return self.kind in ("pandas", "polars")
+
     def wrap(self, frame: pd.DataFrame) -> Any:
         if self.kind == "pandas":
             if self.detail is not None:

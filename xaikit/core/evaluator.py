@@ -55,7 +55,8 @@ class Evaluator:
         # A meter hears of rows through `count`, so that every route is counted alike.
         self._meter = ex if isinstance(ex, Metered) else None
         self.ex: Explainer = ex.unmetered if isinstance(ex, Metered) else ex
-        self.ex.check_unchanged()
+        if self._meter is None:  # a study looks once, and not in each timed run
+            self.ex.check_unchanged()
         #: Grows as rows bring levels that the data lacks. Earlier codes keep their meaning.
         self.schema = ex.schema
         self.model_rows = 0
@@ -95,7 +96,7 @@ class Evaluator:
         """Predictions for rows as the user gave them, which no budget counts."""
         if table is self.ex.data:
             return self.ex.predictions
-        return self.ex.predict_encoded(self.schema, table.values)
+        return self._shortcut.predict_directly(self.schema, table.values)
 
     def count(self, model_rows: int) -> None:
         self.model_rows += model_rows

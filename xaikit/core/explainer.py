@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import replace
 from functools import cached_property
@@ -18,13 +19,16 @@ from xaikit.core.containers import Container, container_of, to_pandas
 from xaikit.core.fingerprint import fingerprint
 from xaikit.core.model import Model, libraries_of, model_name
 from xaikit.core.outputs import check_pairing, read_y, resolve_outputs, targets
+from xaikit.core.readings import forget
+from xaikit.core.response_scale import check_response_scale
 from xaikit.core.schema import Schema, Table, pick_columns, same_cells
 from xaikit.core.scores import call_model
 
 #: Cells in one batch of altered rows (32 MB encoded), and a cap for narrow tables.
 BATCH_CELLS = 2**22
 BATCH_ROWS = 2**17
-N_PROBES = 5
+#: Rows whose predictions go into provenance, and the most that are watched for a change.
+N_PROBES, N_WATCHED = 5, 32
 
 
 class Explainer:
@@ -86,11 +90,12 @@ class Explainer:
         progress: bool | None = None,
     ) -> None:
         check_option("scale", scale, ("response", "link"))
-        named = container_of(X).kind in ("pandas", "polars")
-        columns = to_pandas(X, "X").columns.tolist() if named else None
+        container = container_of(X)
+        frame = to_pandas(X, "X") if container.named else None
+        columns = None if frame is None else frame.columns.tolist()
         self.model = model
         self.adapter = adapt(model, predict, scale, columns)
-        self.data = _encode_for(self.adapter, X, columns)
+        self.data = _encode_for(self.adapter, X, container, frame)
         n_rows, n_columns = self.data.values.shape
         self.y = None if y is None else read_y(y, X, n_rows)
         self.sample_weight = None
@@ -105,42 +110,78 @@ class Explainer:
             self.batch_size = check_count("batch_size", batch_size)
 
         # A few predictions show the model's outputs, and any mismatch with the data, at once.
-        at = np.unique(np.linspace(0, n_rows - 1, min(N_PROBES, self.batch_size)).astype(int))
-        scores, self.precision = call_model(self.adapter, self.schema, self.data.values[at])
+        probed = _evenly(n_rows, min(N_PROBES, self.batch_size))
+        others = _evenly(n_rows, min(min(N_WATCHED, self.batch_size) - N_PROBES, n_rows // 4))
+        at = self._watched_at = sorted({*probed, *others})
+        #: Encoded rows of the data, and what the model predicted for them when it was given.
+        self.watched = read_only(self.data.values[at])
+        scores, self.precision = call_model(self.adapter, self.schema, self.watched)
         self._outputs = resolve_outputs(
             self.adapter, scores, self.y, task=task, classes=classes, output=output, scale=scale
         )
+        #: The explained outputs, from rows × columns as the model returns them.
+        self.pick_outputs = self._outputs.pick
+        self.watched_scores = read_only(self.pick_outputs(scores).copy())
         #: Predictions for a few rows of the data, which identify the model in provenance.
-        self.probes = read_only(self._outputs.pick(scores))
-        self._probed_at, self._probed = at, self.data.values[at]
-        self._fitted = steadiness.fitted_state(self.adapter.source)
+        self.probes = read_only(self.watched_scores[[at.index(i) for i in probed]])
+        self._given = (model, predict)
+        self._state: steadiness.State | None = steadiness.State(*self._given)
+        self._unused = True
+        if (
+            self.adapter.response
+            and self.y is not None
+            and scale == "response"
+            and not self.classes
+        ):
+            check_response_scale(self.adapter.response, self.y.iloc[:, 0], scores[:, 0])
         # A formula is evaluated anew on each table. Other models are checked in `predictions`.
-        if "statsmodels" in libraries_of(model) and len(at) == N_PROBES:
+        if "statsmodels" in libraries_of(model) and len(at) >= N_PROBES:
             self._check_company(np.vstack([self._probe(slice(2)), self._probe(slice(2, None))]))
 
     def check_unchanged(self) -> None:
-        """Refuse a model that was fitted again in place, as happens in a notebook."""
-        now = steadiness.fitted_state(self.adapter.source)
-        if not steadiness.same_state(self._fitted, now):
-            again = self._probe()
-            # A model that is random at every call has not changed for that.
-            if self._differs(again) and self._repeats(again):
-                raise ValueError(steadiness.REFITTED)
-            self._fitted = now
+        """Refuse a model that was fitted again or changed in place, as happens in a notebook.
+
+        It is called only where its attributes have changed, or cannot show every change.
+        """
+        if self.adapter.immutable:
+            return
+        before, now = self._state, steadiness.State(*self._given)
+        same = before is not None and now.same_as(before)
+        # At the first use, nothing is kept yet that a booster's hidden change could make stale.
+        if not same or now.has_code or (now.has_booster and not self._unused):
+            self._check_watched()
+        if before is not None and not same:  # rows that are not watched may have changed
+            vars(self).pop("predictions", None)
+            forget(self)
+        self._state, self._unused = now, False
+
+    def _check_watched(self) -> bool:
+        """Whether the model repeats itself. One that is random at every call has not changed."""
+        again = self._probe()
+        if not steadiness.moved(self.watched_scores, again, self.precision):
+            return True
+        if not steadiness.moved(again, self._probe(), self.precision):
+            raise ValueError(steadiness.REFITTED)
+        return False
 
     def _check_company(self, found: Array) -> None:
-        """``found`` is what the probe rows got in other tables."""
-        if self._differs(found) and self._repeats(self.probes):
+        """``found`` is what the watched rows got in other tables."""
+        if steadiness.differ(self.watched_scores, found, self.precision) and self._check_watched():
             raise ValueError(steadiness.DEPENDS_ON_BATCH)
 
-    def _repeats(self, scores: Array) -> bool:
-        return np.allclose(self._probe(), scores, 32 * self.precision, 0)
-
-    def _differs(self, scores: Array) -> bool:
-        return steadiness.differ(self.probes, scores, self.precision)
-
     def _probe(self, rows: slice = slice(None)) -> Array:
-        return self.predict_encoded(self.schema, self._probed[rows].copy())
+        return self.predict_encoded(self.schema, self.watched[rows])
+
+    def with_data(
+        self, data: Table, y: pd.DataFrame | None, sample_weight: Array | None
+    ) -> Explainer:
+        """The same model and outputs, explained against other encoded rows."""
+        other = copy.copy(self)
+        other.data, other.sample_weight = data, sample_weight
+        other.y = None if y is None else y.reset_index(drop=True)
+        for cached in ("predictions", "fingerprint"):
+            vars(other).pop(cached, None)
+        return other
 
     @property
     def schema(self) -> Schema:
@@ -191,17 +232,12 @@ class Explainer:
         """How many columns the model returns."""
         return self._outputs.width
 
-    def pick_outputs(self, scores: Array) -> Array:
-        """The explained outputs, from rows × columns as the model returns them."""
-        return self._outputs.pick(scores)
-
     @cached_property
     def predictions(self) -> Array:
         """Rows × outputs for the unaltered data, predicted once."""
         scores = self.predict_encoded(self.schema, self.data.values)
-        # Studies and checks copy an explainer and give the copy other rows.
-        at = self._probed_at
-        if at[-1] < len(scores) and same_cells(self.data.values[at], self._probed).all():
+        at = self._watched_at  # with other data, these may be other rows
+        if at[-1] < len(scores) and same_cells(self.data.values[at], self.watched).all():
             self._check_company(scores[at])
         return read_only(scores)
 
@@ -218,6 +254,11 @@ class Explainer:
 
     def residuals(self, needed_by: str) -> Array:
         """Observed minus predicted, rows × outputs."""
+        if self.scale == "link" and self.y is not None:
+            raise ValueError(
+                f"{needed_by} compares predictions with y, which is not on the link scale. "
+                "Use an explainer with scale='response'."
+            )
         residuals: Array = self.targets(needed_by) - self.predictions
         return residuals
 
@@ -234,28 +275,43 @@ class Explainer:
         )
 
 
-def _encode_for(model: Model, X: Any, columns: list[Hashable] | None) -> Table:
-    """The data, in the columns and container that the model was fitted on."""
+def _evenly(n_rows: int, count: int) -> list[int]:
+    """Up to ``count`` positions, from the first row to the last."""
+    return sorted({k * (n_rows - 1) // max(1, count - 1) for k in range(count)})
+
+
+def _encode_for(model: Model, X: Any, container: Container, frame: pd.DataFrame | None) -> Table:
+    """The data in the columns and container of fitting. ``frame`` is X, if that has names."""
     if isinstance(X, pd.Series):
         raise ValueError("X must be a table, not a Series. For one feature, pass X.to_frame().")
     if isinstance(X, np.ndarray) and X.ndim == 1 and X.dtype.names is None:
         raise ValueError("X has one dimension. For one feature, pass X.reshape(-1, 1).")
-    container, frame = container_of(X), to_pandas(X, "X")
-    names = model.features or tuple(c for c in columns or () if c not in model.ignored)
+    if frame is None and (not model.features or container.kind == "sparse"):
+        table = Table.of(X)
+        _check_width(model, table.values.shape[1])
+        return table
+    if frame is None:
+        frame, container = to_pandas(X, "X"), Container("pandas")
+        _check_width(model, frame.shape[1])
+        frame = frame.set_axis(list(model.features or ()), axis=1).infer_objects()
+    elif not model.features:
+        _check_width(model, frame.shape[1])
+    columns = frame.columns.tolist()
+    names = list(model.features or (name for name in columns if name not in model.ignored))
+    used = set(names)
+    reordered = [name for name in columns if name in used] != names
+    if names != columns:
+        frame = to_pandas(pick_columns(frame, names, "X"), "X")
+    table = Table.of_frame(
+        frame, names, Container("numpy") if model.takes_array else container, True
+    )
+    return replace(table, schema=replace(table.schema, reordered=True)) if reordered else table
+
+
+def _check_width(model: Model, width: int) -> None:
     expected = len(model.features) if model.features else model.n_features
-    if not (columns and model.features) and expected not in (None, frame.shape[1]):
+    if expected not in (None, width):
         raise ValueError(
-            f"X has {frame.shape[1]} columns, but the model was fitted on {expected}. "
+            f"X has {width} columns, but the model was fitted on {expected}. "
             "Pass the columns that it was fitted on, in the same order."
         )
-    if columns is None and (not model.features or container.kind == "sparse"):
-        return Table.of(X)
-    if columns is None:
-        frame, container = frame.set_axis(list(names), axis=1).infer_objects(), Container("pandas")
-    elif list(names) != columns:
-        frame = pick_columns(frame, names, "X")
-    table = Table.of(frame)
-    container = Container("numpy") if model.takes_array else container
-    used = set(names)
-    reordered = columns is not None and [name for name in columns if name in used] != list(names)
-    return replace(table, schema=replace(table.schema, container=container, reordered=reordered))

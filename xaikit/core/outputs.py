@@ -100,6 +100,9 @@ def resolve_outputs(
         names = _name_targets(model.outputs, y)
     elif y is not None and y.shape[1] == width:
         names = tuple(y.columns)
+        # np.log(y) keeps the name of y, under which the predictions would be misread.
+        if model.response and width == 1 and str(names[0]) in model.response.text:
+            names = (model.response.text,)
     else:
         names = ("prediction",) if width == 1 else tuple(range(width))
     if len(names) != width and (len(names), width) != (2, 1):

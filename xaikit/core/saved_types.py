@@ -22,7 +22,7 @@ SAVED_TYPES = {
     "GameValues": "xaikit.games.values",
     "Importance": "xaikit.overall.importance",
     "Influence": "xaikit.overall.influence",
-    "InteractionStrength": "xaikit.overall.interactions",
+    "InteractionStrength": "xaikit.overall.strength",
     "Interactions": "xaikit.local.interactions",
     "KernelSweep": "xaikit.local.surrogates.sweep",
     "LimeStability": "xaikit.local.surrogates.stability",

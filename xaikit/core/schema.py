@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, lru_cache
 from numbers import Integral
 from typing import Any
 
@@ -12,7 +12,7 @@ import numpy as np
 import pandas as pd
 
 from xaikit.core.checks import Array, listing, read_only, unknown
-from xaikit.core.columns import EXACT, Column, Integer, Real, infer_column
+from xaikit.core.columns import EXACT, Column, Decimals, Integer, Real, infer_column
 from xaikit.core.containers import Container, container_of, to_pandas
 
 
@@ -43,10 +43,7 @@ class Schema:
     @cached_property
     def _plain_numbers(self) -> bool:
         """Whether every code is the number itself, so that all columns convert in one step."""
-        return all(
-            type(c) is Real or (type(c) is Integer and not c.origin and not len(c.far_codes))
-            for c in self.columns
-        )
+        return all(c.is_number and type(c) is not Decimals for c in self.columns)
 
     @cached_property
     def _shared_dtype(self) -> np.dtype[Any] | None:
@@ -84,8 +81,11 @@ class Schema:
 
     def encode(self, rows: Any, what: str = "rows") -> Table:
         """Rows aligned by column name, under a schema that also knows their new levels."""
+        fits = _is_matrix(rows) and rows.shape[1] == len(self.columns)
+        if fits and self._plain_numbers and not self.reordered:
+            return Table(self, np.array(rows, float, order="C"), pd.RangeIndex(len(rows)))
         frame = to_pandas(rows, what)
-        positional = container_of(rows).kind in ("numpy", "sparse")
+        positional = not container_of(rows).named
         if positional and self.reordered:
             raise ValueError(
                 f"{what} has no column names, and the data's columns are in another order than "
@@ -107,7 +107,7 @@ class Schema:
 
     def _encode_aligned(self, frame: pd.DataFrame) -> Table:
         labels = _labels(frame)
-        if self._plain_numbers and (block := _as_block(frame)) is not None:
+        if self._plain_numbers and (block := _as_block(frame, _dtypes(frame))) is not None:
             return Table(self, block, labels)
         values, columns = np.empty(frame.shape[::-1]), list(self.columns)
         for j, (_, series) in enumerate(frame.items()):
@@ -166,8 +166,11 @@ class Table:
     @classmethod
     def of(cls, data: Any, what: str = "X") -> Table:
         """Encode a table under the schema that it implies."""
+        if _is_matrix(data):
+            schema = _matrix_schema(data.shape[1], data.dtype)
+            return cls(schema, np.array(data, float, order="C"), pd.RangeIndex(len(data)))
         frame, container = to_pandas(data, what), container_of(data)
-        named = container.kind in ("pandas", "polars")
+        named = container.named
         names = frame.columns.tolist() if named else [f"x{j}" for j in range(frame.shape[1])]
         return cls.of_frame(frame, names, container, named)
 
@@ -176,9 +179,11 @@ class Table:
         cls, frame: pd.DataFrame, names: Sequence[Hashable], container: Container, named: bool
     ) -> Table:
         """As :meth:`of`, for a DataFrame that needs no checks and may be empty."""
-        if (block := _as_block(frame)) is not None:
-            kinds = [Real if dtype.kind == "f" else Integer for dtype in frame.dtypes]
-            numbers = tuple(k(n, d) for k, n, d in zip(kinds, names, frame.dtypes, strict=True))
+        if (block := _as_block(frame, dtypes := _dtypes(frame))) is not None:
+            numbers = tuple(
+                (Real if dtype.kind == "f" else Integer)(name, dtype)
+                for name, dtype in zip(names, dtypes, strict=True)
+            )
             return cls(Schema(numbers, container, named), block, _labels(frame))
         columns = tuple(map(infer_column, names, (series for _, series in frame.items())))
         return Schema(columns, container, named)._encode_aligned(frame)
@@ -230,9 +235,24 @@ def _is_number(dtype: Any) -> bool:
     return isinstance(dtype, np.dtype) and dtype.kind in "iuf"
 
 
-def _as_block(frame: pd.DataFrame) -> Array | None:
+def _is_matrix(table: Any) -> bool:
+    """Whether it is an array of floats, which needs nothing of pandas."""
+    is_array = type(table) is np.ndarray and table.ndim == 2 and table.size > 0
+    return is_array and table.dtype.kind == "f"
+
+
+@lru_cache(8)
+def _matrix_schema(width: int, dtype: np.dtype[Any]) -> Schema:
+    return Schema(tuple(Real(f"x{j}", dtype) for j in range(width)), Container("numpy"), False)
+
+
+def _dtypes(frame: pd.DataFrame) -> list[Any]:
+    return list(frame.dtypes.to_numpy())
+
+
+def _as_block(frame: pd.DataFrame, by_column: list[Any]) -> Array | None:
     """A float64 copy of a table of NumPy numbers; None for others, or if integers would round."""
-    dtypes = set(frame.dtypes)
+    dtypes = set(by_column)
     if not all(map(_is_number, dtypes)):
         return None
     block = np.array(frame.to_numpy(), dtype=float, order="C")

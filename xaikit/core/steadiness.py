@@ -1,10 +1,14 @@
 """Every method assumes that a row has one prediction: whenever asked, and beside any other rows."""
 
+from __future__ import annotations
+
+import operator
+from types import FunctionType, MethodType
 from typing import Any
 
 import numpy as np
+import xxhash
 
-from xaikit.core.adapters.estimators import unwrap
 from xaikit.core.checks import Array
 
 REFITTED = (
@@ -18,23 +22,69 @@ DEPENDS_ON_BATCH = (
     "with center() or standardize()."
 )
 
+_SCALARS = {type(None), bool, int, float, str}
+_INERT = {"builtins", "numpy", "pandas", "scipy", "collections", "ctypes"}
+_BOOSTERS = {"xgboost", "lightgbm", "catboost"}
+#: Of a longer list only the ends are looked at, and of a larger array this many cells.
+_ITEMS, _CELLS = 32, 2**14
 
-class _State(dict[str, Any]):
+
+class State:
+    """What can be seen of a model without calling it: its attributes, and its arrays' contents."""
+
+    def __init__(self, *parts: Any) -> None:
+        #: Whether it holds the user's own code, or a booster: neither shows all its changes.
+        self.has_code = self.has_booster = False
+        self._objects: list[Any] = []
+        self._marks: list[int] = []
+        self._look(parts, set())
+
+    def same_as(self, other: State) -> bool:
+        alike = self._marks == other._marks and len(self._objects) == len(other._objects)
+        return alike and all(map(operator.is_, self._objects, other._objects))
+
     def __reduce__(self) -> tuple[Any, ...]:
-        """Workers get none of it: a booster's insides may not pickle, or would travel twice."""
-        return dict, ()
+        """It comes back as None: in another process, every object is another."""
+        return type(None), ()
+
+    def _look(self, values: Any, seen: set[int]) -> None:
+        self._objects += values
+        for value in values:
+            if type(value) not in _SCALARS and id(value) not in seen:
+                seen.add(id(value))
+                self._look(self._inside(value), seen)
+
+    def _inside(self, value: Any) -> Any:
+        if isinstance(value, np.ndarray):
+            if value.dtype.kind == "f":  # partial_fit writes into the arrays that it has
+                cells = value if value.size <= _CELLS else value.flat[:: value.size // _CELLS]
+                self._marks.append(xxhash.xxh3_64_intdigest(cells.tobytes()))
+            return ()
+        if isinstance(value, list | tuple):
+            self._marks.append(len(value))
+            return value if len(value) <= _ITEMS else (value[0], value[-1])
+        if isinstance(value, MethodType):
+            return (value.__self__,)
+        origin = value if isinstance(value, FunctionType) else type(value)
+        library = str(origin.__module__).partition(".")[0]
+        if library == "statsmodels":
+            self._inside(np.asarray(getattr(value, "params", ())))
+        elif library == "sklearn" or library in _BOOSTERS:
+            self.has_booster |= library != "sklearn"
+            if type(value).__name__ == "Booster":
+                count = value.num_boosted_rounds if library == "xgboost" else value.num_trees
+                self._marks.append(count())
+            attributes = dict(getattr(value, "__dict__", {}))
+            attributes.pop("_transformers_feature_names_out", None)  # set at every transform
+            return attributes.values()
+        elif library not in _INERT:
+            self.has_code = True
+        return ()
 
 
-def fitted_state(source: Any) -> dict[str, Any]:
-    """An estimator's attributes. Fitting replaces some, which shows without calling the model."""
-    if not hasattr(source, "get_params"):
-        return {}
-    attributes = getattr(unwrap(source)[1], "__dict__", {})
-    return _State((name, value) for name, value in attributes.items() if not callable(value))
-
-
-def same_state(before: dict[str, Any], now: dict[str, Any]) -> bool:
-    return all(now.get(name) is value for name, value in before.items())
+def moved(a: Array, b: Array, precision: float) -> bool:
+    """Whether two answers to the same table differ by more than the order of a sum explains."""
+    return bool((np.abs(a - b) > 32 * precision * np.abs(a).max() + 1e-6 * np.ptp(a, axis=0)).any())
 
 
 def differ(a: Array, b: Array, precision: float) -> bool:

@@ -10,14 +10,16 @@ from dataclasses import replace
 import numpy as np
 
 from xaikit.core.checks import Array
+from xaikit.core.columnwise import split
 from xaikit.core.evaluator import batches
 from xaikit.core.model import UnreadableError
-from xaikit.local.background import Reference
 from xaikit.local.linear_terms import Terms, read_terms
 from xaikit.local.request import Answer, Request
 
 ROUTE = "linear"
 _N_CHECKED = 16
+#: The most rows of the data from which the error of a sampled background is found.
+_N_SPREAD = 100_000
 
 
 def shapley(request: Request) -> Answer:
@@ -26,15 +28,17 @@ def shapley(request: Request) -> Answer:
         raise UnreadableError("The closed form is for value_function='marginal'.")
     terms, rows = read_terms(request.run, request.players), request.rows.values
     _check(request, terms)
-    mean, stderr = _mean_terms(request, terms, request.reference)
+    mean = _mean_terms(request, terms)
     phi = np.empty((len(rows), *mean.shape))
     totals = np.empty((len(rows), mean.shape[1]))
     for part in batches(len(rows), terms.batch_size):
         of_rows, totals[part] = _finite_terms(request, terms, rows[part])
         np.subtract(of_rows, mean, out=phi[part])
-    errors = np.broadcast_to(stderr, phi.shape).copy() if stderr.any() else np.zeros(phi.shape)
+    stderr = np.zeros(phi.shape)
+    if request.reference.fraction < 1:
+        stderr += _sampling_error(request, terms)
     base = terms.intercept + mean.sum(axis=0)
-    return Answer(phi, errors, base, terms.intercept + totals, ROUTE)
+    return Answer(phi, stderr, base, terms.intercept + totals, ROUTE)
 
 
 def interactions(request: Request) -> Answer:
@@ -46,26 +50,36 @@ def interactions(request: Request) -> Answer:
     )
 
 
-def _mean_terms(request: Request, terms: Terms, reference: Reference) -> tuple[Array, Array]:
-    """E t_j(B_j) and its standard error, players × outputs."""
-    background, n = reference.table.values, len(reference.weights)
-    sampled = reference.fraction < 1
-    if terms.proportional and not sampled:
-        mean = _finite_terms(request, terms, _mean_row(background, reference.weights))[0][0]
-        return mean, np.zeros_like(mean)
-    moments = np.zeros((3, len(request.players), len(terms.intercept)))
-    # Measured from the first row's terms, a constant term has an exact mean and no error.
-    origin = terms.of(background[:1])[0]
-    for part in batches(n, terms.batch_size):
-        t, w = _finite_terms(request, terms, background[part])[0] - origin, reference.weights[part]
-        moments[0] += np.tensordot(w, t, 1)
-        if sampled:
-            moments[1:] += np.tensordot(w**2, t, 1), np.tensordot(w**2, t**2, 1)
-    mean, first, second = moments
-    if not sampled:
-        return origin + mean, np.zeros_like(mean)
-    spread = np.maximum(second - 2 * mean * first + mean**2 * (reference.weights**2).sum(), 0)
-    return origin + mean, np.sqrt((1 - reference.fraction) * n / (n - 1) * spread)
+def _mean_terms(request: Request, terms: Terms) -> Array:
+    """E t_j(B_j), players × outputs."""
+    background, weights = request.reference.table.values, request.reference.weights
+    if terms.proportional:
+        return np.asarray(_finite_terms(request, terms, _mean_row(background, weights))[0][0])
+    return _moments(request, terms, background, weights)[0]
+
+
+def _sampling_error(request: Request, terms: Terms) -> Array:
+    """From the terms' variance in the data: the sample itself may lack a rare value."""
+    ex, reference = request.run.ex, request.reference
+    weights = np.ones(len(ex.data)) if ex.sample_weight is None else ex.sample_weight
+    at = np.flatnonzero(weights)
+    at = at[:: -(-len(at) // _N_SPREAD)]
+    variance = _moments(request, terms, ex.data.values[at], weights[at] / weights[at].sum())[1]
+    if reference.fraction:  # drawn without replacement
+        variance *= (1 - reference.fraction) * len(ex.data) / (len(ex.data) - 1)
+    return np.asarray(np.sqrt(variance / len(reference.table)))
+
+
+def _moments(request: Request, terms: Terms, values: Array, weights: Array) -> tuple[Array, Array]:
+    """Mean and variance of the rows' terms. A constant term has an exact mean, and no variance."""
+    origin, first, second = None, 0.0, 0.0
+    for part in batches(len(values), terms.batch_size):
+        t = _finite_terms(request, terms, values[part])[0]
+        origin = t[0].copy() if origin is None else origin
+        t -= origin
+        first += np.tensordot(weights[part], t, 1)
+        second += np.tensordot(weights[part], np.square(t, out=t), 1)
+    return np.asarray(origin) + first, np.maximum(second - first**2, 0)
 
 
 def _mean_row(values: Array, weights: Array) -> Array:
@@ -94,13 +108,14 @@ def _check(request: Request, terms: Terms) -> None:
     """The terms must add up to the model's own predictions, also when rows swap some of them."""
     run, players = request.run, request.players
     x, b = (
-        values[np.linspace(0, len(values) - 1, _N_CHECKED).astype(int)]
+        values[np.arange(_N_CHECKED) * (len(values) - 1) // (_N_CHECKED - 1)]
         for values in (request.rows.values, request.reference.table.values)
     )
     present = np.random.default_rng(0).random((_N_CHECKED, len(players))) < 0.5
     present[:2], present[-2:] = True, False
-    own = run.ex.predict_encoded(run.schema, np.where(present[:, players.owner], x, b))
-    t = np.where(present[:, :, None], *np.split(terms.of(np.vstack([x, b])), 2))
+    own = split(run.ex).predict(run.schema, np.where(present[:, players.owner], x, b))
+    both = terms.of(np.concatenate([x, b]))
+    t = np.where(present[:, :, None], both[:_N_CHECKED], both[_N_CHECKED:])
     size = np.abs(terms.intercept) + np.abs(t).sum(axis=1).max(axis=0)
     gap = np.abs(terms.intercept + t.sum(axis=1) - own)
     if not (gap <= max(1e-10, 32 * terms.precision) * size).all():

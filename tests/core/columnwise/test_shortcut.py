@@ -141,7 +141,7 @@ def test_labels_that_are_numbers_are_multiplied_as_such(eager):
 @pytest.mark.parametrize("final", [lm.Ridge, DecisionTreeRegressor])
 def test_a_memo_grows_and_starts_afresh_when_full(eager, monkeypatch, final):
     monkeypatch.setattr(memo, "MAX_ENTRIES", 9000)
-    monkeypatch.setattr(shortcut, "_CALL", 1e9)
+    monkeypatch.setattr(shortcut, "_SLOW_CELL", 1e4)
     model, X = fitted("scaled", final(), n=8000)
     run = xk.Evaluator(xk.Explainer(model, X, batch_size=3000))
     values = mixes(run.ex.data.values, 15_000)
@@ -156,27 +156,34 @@ def count_rows(step):
     return seen
 
 
-def test_a_large_job_transforms_few_rows_and_a_small_one_only_its_own():
+@pytest.mark.parametrize("n_rows", [3, 60_000])
+def test_the_usual_steps_are_called_once_for_all_jobs(n_rows):
     model, X = fitted("scaled", lm.Ridge())
-    ex = xk.Explainer(model, X)
     seen = count_rows(model[0])
-    small = xk.Evaluator(ex)
-    small.predict(mixes(ex.data.values, 2000))
-    assert (seen, route(small)) == ([2000], "general")
-    large, values = xk.Evaluator(ex), mixes(ex.data.values, 200_000)
-    large.predict_built(len(values), lambda part: values[part].copy())
-    assert sum(seen[1:]) < 200
-    assert route(large) == "column-wise"
+    ex = xk.Explainer(model, X)
+    values = mixes(ex.data.values, n_rows)
+    values[:, 0] = np.random.default_rng(0).normal(size=n_rows)
+    expected = model.predict(ex.schema.decode(values))
+    for most in (1, 0):
+        run = xk.Evaluator(ex)
+        seen.clear()
+        np.testing.assert_allclose(run.predict(values)[:, 0], expected, atol=1e-13)
+        assert (len(seen), route(run)) == (most, "column-wise")
 
 
-def test_values_that_never_repeat_go_to_the_model_itself():
-    model, X = fitted("scaled", lm.Ridge())
-    run = xk.Evaluator(xk.Explainer(model, X))
-    values = mixes(run.ex.data.values, 60_000)
+def test_other_steps_transform_few_rows_of_a_large_job_whose_values_repeat():
+    model, X = fitted("powers", lm.Ridge())
+    seen = count_rows(model[0])
+    ex = xk.Explainer(model, X)
+    run, values = xk.Evaluator(ex), mixes(ex.data.values, 200_000)
+    run.predict_built(len(values), lambda part: values[part].copy())
+    assert sum(seen) < 300
+    assert route(run) == "column-wise"
+
+    run, values = xk.Evaluator(ex), values[:60_000]
     values[:, 0] = np.random.default_rng(0).normal(size=len(values))
-    np.testing.assert_array_equal(
-        run.predict(values)[:, 0], model.predict(run.schema.decode(values))
-    )
+    expected = model.predict(ex.schema.decode(values))
+    np.testing.assert_array_equal(run.predict(values)[:, 0], expected)
     assert route(run) == "general"
 
 

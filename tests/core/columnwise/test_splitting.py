@@ -33,7 +33,7 @@ def assert_reads(model, X):
     np.testing.assert_allclose(found.transform(ex.schema, ex.data.values), expected, atol=1e-13)
     for j, name in enumerate(X):
         assert (found.owner[moved_by(model, X, name)] == j).all()
-        block = found.transform_column(ex.schema, j, ex.data.values[:9, j])
+        block = found.transform_columns(ex.schema, {j: ex.data.values[:9, j]})[j]
         np.testing.assert_allclose(block, expected[:9, found.outputs_of(j)], atol=1e-13)
     return found
 
@@ -41,6 +41,39 @@ def assert_reads(model, X):
 @pytest.mark.parametrize("name", STEPS)
 def test_each_output_belongs_to_the_column_that_moves_it(name):
     assert_reads(*fitted(name, Ridge()))
+
+
+@pytest.mark.parametrize("name", [name for name in STEPS if name != "powers"])
+def test_the_replica_gives_the_steps_output_to_the_last_bit(name):
+    model, X = fitted(name, Ridge())
+    ex = xk.Explainer(model, X)
+    rows = np.random.default_rng(0).permuted(ex.data.values, axis=0)
+    if name in ("scaled", "nested", "sparse", "remainder_scaled", "holes"):  # take any number
+        rows[:, :3] = np.random.default_rng(0).normal(3, 50, (len(X), 3))
+    if name == "holes":
+        rows[:, :2], rows[::3, 2] = ex.data.values[:, :2], np.nan
+    expected = dense(model[:-1].transform(ex.schema.decode(rows)))
+    np.testing.assert_array_equal(split(ex).replica(rows), expected)
+
+
+@pytest.mark.parametrize("change", [{"area": "moon"}, {"area": None}, {"size": np.inf}])
+def test_the_replica_leaves_to_the_steps_what_it_has_not_seen(change):
+    ex = xk.Explainer(*fitted("scaled", Ridge()))
+    assert split(ex).replica(ex.schema.encode(ex.X[:2].assign(**change)).values) is None
+
+
+def test_a_replica_that_is_off_by_rounding_is_not_used():
+    X, y = data()
+    model = make_pipeline(pp.StandardScaler(), Ridge()).fit(X[NUMBERS], y)
+    scale = model[0].transform
+    model[0].transform = lambda table: np.nextafter(scale(table), 9)
+    assert split(xk.Explainer(model, X)).replica is None
+
+
+def test_data_with_a_level_that_the_steps_refuse_can_still_be_read():
+    model, X = fitted("dropped_levels", Ridge())
+    X.iloc[1, 3] = "moon"
+    assert split(xk.Explainer(model, X)).final is model[-1]
 
 
 def test_the_schema_names_the_container_that_the_last_step_receives():
@@ -96,7 +129,7 @@ def test_an_imputed_label_is_known_though_the_data_has_no_gaps():
     steps = SimpleImputer(strategy="constant", fill_value="none").set_output(transform="pandas")
     final = HistGradientBoostingRegressor(categorical_features=["area"], max_iter=2)
     ex = xk.Explainer(make_pipeline(steps, final).fit(X, y), X)
-    codes = split(ex).transform_column(ex.schema, 0, np.array([np.nan, 0]))
+    codes = split(ex).transform_columns(ex.schema, {0: np.array([np.nan, 0])})[0]
     assert split(ex).schema.columns[0].values(codes[:, 0]) == ["none", "east"]
 
 

@@ -11,7 +11,7 @@ import pandas as pd
 
 from xaikit.core.checks import Array, plain
 from xaikit.core.containers import to_pandas
-from xaikit.core.model import Model, model_name, no_margin, not_fitted
+from xaikit.core.model import Model, Response, model_name, no_margin, not_fitted
 
 _IDENTITY_LINK = {"RegressionModel", "RLM", "MixedLM"}
 
@@ -35,14 +35,15 @@ def adapt_statsmodels(results: Any, scale: str, columns: Sequence[Hashable] | No
     # Multinomial models fix the first class's margin at zero, and may leave it out.
     width = len(classes) if classes and "MultinomialModel" in kinds else None
     task = "classification" if classes else "regression"
+    response = None if classes else _response(model)
     if getattr(model, "formula", None) is not None:
         if columns is None:
             raise ValueError("A formula model reads columns by name. Pass X as a DataFrame.")
         predict = partial(_predict, results, options, None, width)
-        response = _response_name(model)
-        on_right = re.search(rf"\b{re.escape(response)}\b", str(model.formula).partition("~")[2])
-        ignored = () if on_right else (response,)
-        return Model(predict, task, classes, ignored=ignored, source=results)
+        name = _response_name(model)
+        on_right = re.search(rf"\b{re.escape(name)}\b", str(model.formula).partition("~")[2])
+        ignored = () if on_right else (name,)
+        return Model(predict, task, classes, ignored=ignored, source=results, response=response)
     design = _design(results)
     return Model(
         partial(_predict, results, options, design, width),
@@ -50,6 +51,7 @@ def adapt_statsmodels(results: Any, scale: str, columns: Sequence[Hashable] | No
         classes,
         features=None if columns is None else _features(model, design.at, columns),
         source=results,
+        response=response,
     )
 
 
@@ -118,6 +120,34 @@ def _classes(model: Any, kinds: set[str]) -> tuple[Hashable, ...] | None:
         # A formula codes a text response as two indicators, and the first is the success.
         return tuple(_level(model, name) for name in reversed(model.endog_names))
     return (0, 1)
+
+
+def _response(model: Any) -> Response | None:
+    """What is predicted, if that is not a column as it stands: a function of one, or a rate."""
+    left = str(getattr(model, "formula", None) or "").partition("~")[0].strip()
+    plain_column = re.fullmatch(r"\w*|Q\([^()]*\)|`[^`]*`", left)
+    shifts = {name: getattr(model, name, None) for name in ("exposure", "offset")}
+    shifts = {name: shift for name, shift in shifts.items() if np.any(shift)}
+    if plain_column and not shifts:
+        return None
+    if model.endog is None or np.ndim(model.endog) != 1:  # saved without its data
+        return Response(left) if left else None
+    fitted, raw = np.asarray(model.endog, float), []
+    frame = getattr(model.data, "frame", None)
+    for name in () if plain_column or frame is None else frame:
+        if re.search(rf"(?<![\w.]){re.escape(str(name))}(?![\w(])", left):
+            raw.append(
+                pd.to_numeric(pd.Series(frame[name]), errors="coerce").dropna().to_numpy(float)
+            )
+    # Rows are predicted with no offset. An exposure is kept as its logarithm, and so is one.
+    link = getattr(getattr(model, "family", None), "link", None)  # count models have a log link
+    kind, text = type(link).__name__.lower(), left or str(model.endog_names)
+    if shifts and kind in ("log", "nonetype"):
+        text += " / exposure" if "exposure" in shifts else " / exp(offset)"
+        fitted, raw = fitted / np.exp(sum(shifts.values())), [*raw, fitted]
+    elif shifts and kind == "identity":
+        text, fitted, raw = f"{text} − offset", fitted - sum(shifts.values()), [*raw, fitted]
+    return Response(text, fitted, tuple(values for values in raw if len(values)))
 
 
 def _response_name(model: Any) -> str:

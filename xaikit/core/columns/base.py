@@ -32,6 +32,11 @@ class Column:
     integer = False
 
     @property
+    def is_number(self) -> bool:
+        """Whether every code is the value itself."""
+        return False
+
+    @property
     def boxed(self) -> bool:
         """Whether cells are Python objects."""
         return is_boxed(self.dtype)

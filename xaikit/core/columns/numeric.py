@@ -21,6 +21,10 @@ _NO_CODES, _NO_INTEGERS = np.empty(0), np.empty(0, np.int64)
 
 @dataclass(frozen=True, eq=False)
 class Real(Column):
+    @property
+    def is_number(self) -> bool:
+        return True
+
     def snap(self, codes: Array) -> Array:
         return codes if self.boxed else codes.astype(storage(self.dtype)).astype(float)
 
@@ -69,6 +73,10 @@ class Integer(Column):
     far_values: Array = field(default_factory=lambda: _NO_INTEGERS)
 
     integer = True
+
+    @property
+    def is_number(self) -> bool:
+        return type(self) is Integer and not self.origin and not len(self.far_codes)
 
     def snap(self, codes: Array) -> Array:
         return np.rint(codes)

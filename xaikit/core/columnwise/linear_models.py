@@ -73,7 +73,6 @@ def as_numbers(schema: Schema, values: Array) -> Array:
         return values
     numbers = values.copy()
     for j, column in enumerate(schema.columns):
-        shifted = getattr(column, "origin", 0) or len(getattr(column, "far_codes", ()))
-        if shifted or (column.categorical and not column.boolean):
+        if not (column.is_number or column.boolean):
             numbers[:, j] = np.asarray(column.decode(values[:, j]), dtype=float)
     return numbers

@@ -1,11 +1,12 @@
 """Predict altered rows through a Pipeline, transforming each distinct value only once.
 
-Altered rows repeat the few values of the data and the grids. Whether that is worth using is
-decided from counts and never from a clock, so the same call always takes the same route.
+Altered rows repeat the few values of the data and the grids, which a memo keeps. Whether that pays
+is decided from counts and never from a clock, so the same call always takes the same route.
 """
 
 from collections.abc import Callable
 from contextlib import suppress
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -14,7 +15,8 @@ from xaikit.core.adapters import adapt
 from xaikit.core.checks import Array
 from xaikit.core.columnwise.linear_models import read_linear, taking_margins
 from xaikit.core.columnwise.memo import TableMemo, TermMemo
-from xaikit.core.columnwise.splitting import Split, precision, split
+from xaikit.core.columnwise.splitting import Split, agree, split
+from xaikit.core.columnwise.steps import sklearn_name, take_apart
 from xaikit.core.explainer import Explainer
 from xaikit.core.model import UnreadableError
 from xaikit.core.schema import Schema
@@ -33,11 +35,11 @@ _N_CHECKED = 32
 
 
 class Shortcut:
-    """One job's way to the model: the memo where that pays, and else the model itself."""
+    """One job's way to the model: the memo where that pays, the steps' replica, or the model."""
 
     def __init__(self, ex: Explainer) -> None:
         self.ex = ex
-        #: Whether any predictions came from the memo.
+        #: Whether any predictions came without calling the steps.
         self.taken = False
         self._route: _Route | None = None
         self._rows = self._expected = self._calls = 0
@@ -52,7 +54,7 @@ class Shortcut:
     def predict(self, schema: Schema, values: Array, scratch: bool) -> Array:
         self.expect(len(values))
         self._rows += len(values)
-        self._calls += 1
+        self._calls += self._replicated is None
         scores, done = np.empty((len(values), len(self.ex.outputs))), 0
         if self._prospect(_TYPICAL_ROW) >= self._start_at:
             try:
@@ -64,8 +66,28 @@ class Shortcut:
             except Exception:  # if the fault is in the rows, the model's own call will name it
                 self._route, self._start_at = None, np.inf
         if done < len(values):
-            scores[done:] = self.ex.predict_encoded(schema, values[done:], scratch=scratch)
+            scores[done:] = self.predict_directly(schema, values[done:], scratch)
         return scores
+
+    def predict_directly(self, schema: Schema, values: Array, scratch: bool = False) -> Array:
+        """Without a memo."""
+        if self._replicated is not None:
+            with suppress(Exception):  # if the fault is in the rows, the model will name it
+                scores, self.taken = self._replicated.predict(schema, values), True
+                return scores
+        return self.ex.predict_encoded(schema, values, scratch=scratch)
+
+    @cached_property
+    def _replicated(self) -> Split | None:
+        """The split, if it has a replica and that saves the long call of a ColumnTransformer."""
+        if any(
+            sklearn_name(step) == "ColumnTransformer"
+            for step in take_apart(self.ex.adapter.source)[0]
+        ):
+            with suppress(UnreadableError):
+                found = split(self.ex)
+                return found if found.replica else None
+        return None
 
     def _prospect(self, per_row: float) -> float:
         """What a full memo would save over the whole job."""
@@ -90,16 +112,15 @@ class Shortcut:
             self._start_at = 2 * self._prospect(_TYPICAL_ROW)
             return None
         scores = route.scores(schema, entries)
-        if not self.taken:
+        if not self._saved:
             self._check(route, schema, values, scores)
         self.taken, self._saved, self._spent = True, saved, self._spent + cost
         return scores
 
     def _check(self, route: "_Route", schema: Schema, values: Array, scores: Array) -> None:
         at = np.linspace(0, len(values) - 1, _N_CHECKED).astype(int)
-        own = self.ex.predict_encoded(schema, values[at], scratch=True)
-        tolerance = max(1e-11, 32 * precision(self.ex, route.memo.split)) * np.abs(own).max()
-        if not (np.abs(scores[at] - own) <= tolerance).all():
+        found = route.memo.split
+        if not agree(self.ex, found, scores[at], found.predict(schema, values[at])):
             raise UnreadableError("Transforming once does not give the model's own predictions.")
 
 
@@ -119,10 +140,12 @@ class _Route:
         with suppress(UnreadableError):
             form = read_linear(found.final)
             if form.has_link and ex.scale == "response":
-                self._finish = _predictor(taking_margins(found.final, form), ex)
+                self._finish = adapt(
+                    taking_margins(found.final, form), None, ex.scale, None
+                ).predict
             self.memo = TermMemo(found, form)
             return
-        self.memo, self._finish = TableMemo(found), _predictor(found.final, ex)
+        self.memo, self._finish = TableMemo(found), found.last.predict
 
     def scores(self, schema: Schema, entries: Array) -> Array:
         memo = self.memo
@@ -134,7 +157,3 @@ class _Route:
         if not np.isfinite(scores).all():
             raise UnreadableError("Some predictions are not finite.")
         return self._ex.pick_outputs(scores)
-
-
-def _predictor(final: Any, ex: Explainer) -> Callable[[Any], Any]:
-    return adapt(final, None, ex.scale, None).predict

@@ -2,28 +2,32 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 from weakref import WeakKeyDictionary
 
 import numpy as np
 import pandas as pd
 
+from xaikit.core.adapters import adapt
 from xaikit.core.checks import Array, read_only
 from xaikit.core.columns import Real, storage
-from xaikit.core.columnwise.steps import NOBODY, take_apart, trace
+from xaikit.core.columnwise.replica import Replica, values_to_try
+from xaikit.core.columnwise.steps import NOBODY, Output, take_apart, trace
 from xaikit.core.containers import container_of
 from xaikit.core.explainer import BATCH_CELLS, BATCH_ROWS, Explainer
-from xaikit.core.model import UnreadableError, libraries_of
+from xaikit.core.model import Model, UnreadableError, libraries_of
+from xaikit.core.readings import readings
 from xaikit.core.schema import Schema, Table
+from xaikit.core.scores import call_model
 
 N_PROBES = 16
 
 #: Each explainer's split, or the reason why it has none.
-_READ: WeakKeyDictionary[Explainer, Split | str] = WeakKeyDictionary()
+_READ: WeakKeyDictionary[Explainer, Split | str] = readings()
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,10 +49,16 @@ class Split:
     slow: frozenset[int]
     #: An encoded row that the steps accept, to fill the columns that nobody asked about.
     filler: Array
+    #: ``final`` as a model, the way from its scores to the explained outputs, and its most rows.
+    last: Model
+    pick: Callable[[Array], Array]
+    max_rows: int
     #: For the user's columns that reach ``final`` as labels, how many levels ``schema`` knows.
     n_levels: Mapping[int, int] = field(default_factory=dict)
     #: About how many cells of a transformed row are not zero.
     n_nonzero: int = 0
+    #: What stands in for the steps, on rows whose values it knows.
+    replica: Replica | None = None
 
     def outputs_of(self, j: int) -> Array:
         """Positions of the transformed columns that depend on the user's column ``j``."""
@@ -72,11 +82,23 @@ class Split:
         """Encoded rows as ``final`` receives them: a dense float64 matrix, not to be written to."""
         if not self.steps:
             return values
-        out, target = np.empty((len(values), len(self.owner))), self.schema_for(schema)
+        target = self.schema_for(schema)
+        if 0 < len(values) <= self.batch_size:
+            return _dense(self._encoded(schema, target, values))
+        out = np.empty((len(values), len(self.owner)))
         for start in range(0, len(values), self.batch_size):
             part = slice(start, start + self.batch_size)
             out[part] = _dense(self._encoded(schema, target, values[part]))
         return out
+
+    def predict(self, schema: Schema, values: Array) -> Array:
+        """Rows × explained outputs, from ``final`` itself on the transformed rows."""
+        target, size = self.schema_for(schema), min(self.batch_size, self.max_rows)
+        parts = (
+            self.transform(schema, values[at : at + size]) for at in range(0, len(values), size)
+        )
+        scores = [call_model(self.last, target, t, scratch=bool(self.steps))[0] for t in parts]
+        return self.pick(np.concatenate(scores))
 
     def transform_columns(self, schema: Schema, codes: Mapping[int, Array]) -> dict[int, Array]:
         """For each column j, its values × :meth:`outputs_of` j. All share one run of the steps."""
@@ -88,10 +110,6 @@ class Split:
             for j, block in out.items():
                 block[part] = _dense(matrix[: len(block[part]), at[j]])
         return out
-
-    def transform_column(self, schema: Schema, j: int, codes: Array) -> Array:
-        """Values of one column, such as a grid, × :meth:`outputs_of` it."""
-        return self.transform_columns(schema, {j: codes})[j]
 
     def stacked(self, schema: Schema, codes: Mapping[int, Array]) -> Iterator[tuple[slice, Any]]:
         """In batches, the transformed table whose row i holds the i-th code of every column.
@@ -118,7 +136,11 @@ class Split:
     @cached_property
     def stored_batch_size(self) -> int:
         """How many fit as the steps give them, which is more if they are sparse."""
-        return self._fitting(2 * self.n_nonzero) if self.sparse else self.batch_size
+        return (
+            self._fitting(2 * self.n_nonzero)
+            if self.sparse and not self.replica
+            else self.batch_size
+        )
 
     def _fitting(self, cells: int) -> int:
         return max(256, min(BATCH_ROWS, BATCH_CELLS // max(cells, len(self.filler))))
@@ -127,13 +149,11 @@ class Split:
         longest = max(map(len, codes.values()), default=0)
         for start in range(0, longest, self.stored_batch_size):
             part = slice(start, min(start + self.stored_batch_size, longest))
-            rows = np.tile(self.filler, (part.stop - start, 1))
-            for j, column in codes.items():
-                rows[: len(column[part]), j] = column[part]
-            yield part, rows
+            yield part, _stack(self.filler, {j: column[part] for j, column in codes.items()})
 
     def _encoded(self, schema: Schema, target: Schema, values: Array) -> Any:
-        return _encode(target, self.apply(schema, values))
+        known = self.replica(values) if self.replica else None
+        return _encode(target, self.apply(schema, values)) if known is None else known
 
 
 def split(ex: Explainer) -> Split:
@@ -151,37 +171,87 @@ def split(ex: Explainer) -> Split:
 def precision(ex: Explainer, found: Split) -> float:
     """The relative rounding error of the coarsest floats on the way through the model."""
     schemas = [schema for schema in (ex.schema, found.schema) if not schema.all_float]
-    dtypes = {storage(column.dtype) for schema in schemas for column in schema.columns}
+    dtypes = map(storage, {column.dtype for schema in schemas for column in schema.columns})
     return max([ex.precision, *(float(np.finfo(d).eps) for d in dtypes if d.kind == "f")])
+
+
+def agree(ex: Explainer, found: Split, ours: Array, own: Array) -> bool:
+    """Whether predictions are the model's ``own``, to its rounding."""
+    tolerance = max(1e-11, 32 * precision(ex, found)) * np.abs(own).max()
+    return ours.shape == own.shape and bool((np.abs(ours - own) <= tolerance).all())
 
 
 def _read(ex: Explainer) -> Split:
     if ex.adapter.source is None:
         raise UnreadableError("The model is given as a function, so its structure cannot be read.")
     steps, final = take_apart(ex.adapter.source)
-    data = ex.data.values
-    owner = np.arange(data.shape[1])
     if not steps:
-        return Split(final, ex.schema, read_only(owner), (), frozenset(), data[0])
-    # Rows of the data, and then the same cells with each column shuffled on its own.
-    rows = data[np.linspace(0, len(data) - 1, N_PROBES).astype(int)]
-    source = np.random.default_rng(0).random(rows.shape).argsort(axis=0)
-    probes = np.vstack([rows, np.take_along_axis(rows, source, axis=0)])
+        owner, filler = read_only(np.arange(len(ex.features))), ex.data.values[0]
+        return Split(
+            final,
+            ex.schema,
+            owner,
+            (),
+            frozenset(),
+            filler,
+            ex.adapter,
+            ex.pick_outputs,
+            ex.batch_size,
+        )
     slow = {j for j, column in enumerate(ex.schema.columns) if column.categorical}
+    plain = (column.is_number and not column.boxed for column in ex.schema.columns)
+    outputs = [Output(j, () if is_plain else None) for j, is_plain in enumerate(plain)]
     try:
         for step in steps:
-            owner = trace(step, owner, slow)
-        table = _apply(steps, ex.schema, probes)
-        schema = _schema_of(table, final)
-        found = Split(final, schema, read_only(owner), tuple(steps), frozenset(slow), rows[0])
-        matrix = _encode(schema, table)
-        _check_probes(found, matrix, source)
-        n_nonzero = int((matrix != 0).sum(axis=1).max())
-        return _with_levels(replace(found, n_nonzero=n_nonzero), ex.schema)
+            outputs = trace(step, outputs, slow)
+        read = partial(_probed, ex, tuple(steps), final, outputs, frozenset(slow))
+        if (codes := values_to_try(outputs, ex.data)) is not None:
+            with suppress(ValueError, TypeError):  # the steps may refuse some rows of the data
+                return read(codes)
+        return read(None)
     except UnreadableError:
         raise
     except (AttributeError, LookupError, TypeError, ValueError) as error:
         raise UnreadableError(f"The Pipeline's steps could not be read: {error}") from error
+
+
+def _probed(
+    ex: Explainer,
+    steps: tuple[Any, ...],
+    final: Any,
+    outputs: list[Output],
+    slow: frozenset[int],
+    codes: dict[int, Array] | None,
+) -> Split:
+    """One run of the steps tests the reading, and shows a replica these ``codes``."""
+    # Rows of the data, and then the same cells with each column shuffled on its own.
+    rows = ex.data.values[np.arange(N_PROBES) * (len(ex.data) - 1) // (N_PROBES - 1)]
+    source = np.random.default_rng(0).random(rows.shape).argsort(axis=0)
+    shuffled = np.take_along_axis(rows, source, axis=0)
+    probes = np.vstack([rows, shuffled, ex.watched, _stack(rows[0], codes or {})])
+    table = _apply(steps, ex.schema, probes)
+    schema, owner = _schema_of(table, final), read_only(np.array([o.owner for o in outputs], int))
+    last = adapt(final, None, ex.scale, list(schema.names) if schema.named else None)
+    found = Split(final, schema, owner, steps, slow, rows[0], last, ex.pick_outputs, ex.batch_size)
+    matrix = _encode(schema, table)
+    _check_probes(found, matrix, source)
+    dense = _dense(matrix)
+    scores = call_model(last, schema, dense[2 * N_PROBES :][: len(ex.watched)])[0]
+    if not agree(ex, found, ex.pick_outputs(scores), ex.watched_scores):
+        raise UnreadableError(
+            "The Pipeline's steps and last estimator do not give its predictions."
+        )
+    replica = None if codes is None else Replica.of(outputs, probes, dense)
+    n_nonzero = int(np.count_nonzero(dense, axis=1).max())
+    return _with_levels(replace(found, n_nonzero=n_nonzero, replica=replica), ex.schema)
+
+
+def _stack(filler: Array, codes: Mapping[int, Array]) -> Array:
+    """Rows of which the i-th holds the i-th code of every column that has so many."""
+    rows = np.tile(filler, (max(map(len, codes.values()), default=0), 1))
+    for j, column in codes.items():
+        rows[: len(column), j] = column
+    return rows
 
 
 def _with_levels(found: Split, schema: Schema) -> Split:
@@ -204,12 +274,12 @@ def _check_probes(found: Split, matrix: Any, source: Array) -> None:
         raise UnreadableError(
             "The Pipeline's sparse output stores zeros, which XGBoost tells from absent entries."
         )
-    before, after = np.split(_dense(matrix), 2)
+    before, after = np.split(_dense(matrix[: 2 * N_PROBES]), 2)
     if before.shape[1] == len(found.owner):
         # An output without an owner is constant, so any shuffle will do for it.
         expected = np.take_along_axis(before, source[:, np.maximum(found.owner, 0)], axis=0)
         constant = before[:, found.owner == NOBODY]
-        dtypes = {storage(column.dtype) for column in found.schema.columns}
+        dtypes = map(storage, {column.dtype for column in found.schema.columns})
         tolerance = 1e-5 if np.dtype(np.float32) in dtypes else 1e-11
         same = np.allclose(after, expected, tolerance, tolerance, equal_nan=True)
         if same and (constant == constant[0]).all():
@@ -248,7 +318,7 @@ def _encode(schema: Schema, table: Any) -> Any:
     encoded = schema.encode(table)
     if encoded.schema is not schema:
         raise UnreadableError("The Pipeline's steps gave labels that could not be foreseen.")
-    return encoded.values
+    return encoded.values.copy()
 
 
 def _unboxed(table: Array) -> Array:

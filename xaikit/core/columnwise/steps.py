@@ -1,11 +1,11 @@
-"""Which of the user's columns each output of a fitted transformer depends on.
+"""Which of the user's columns each output of a fitted transformer depends on, and how.
 
 Classes are known by name, so nothing is imported, and a subclass, which may override
 anything, is unknown.
 """
 
-from collections.abc import Iterator
-from typing import Any
+from collections.abc import Callable, Iterator
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -35,6 +35,26 @@ _CHEAP = _SCALERS | _SELECTORS | {"SimpleImputer", "MissingIndicator", "Function
 _SEARCHES = {"GridSearchCV", "RandomizedSearchCV", "HalvingGridSearchCV", "HalvingRandomSearchCV"}
 
 
+#: Takes rows × columns of numbers, and a constant for each column.
+Operation = Callable[[Array, Array], Array]
+
+
+class Output(NamedTuple):
+    """A column on its way through the steps."""
+
+    owner: int
+    #: The operations and constants that make it from its owner's number; None if others do.
+    arithmetic: tuple[tuple[Operation, float], ...] | None
+
+
+def impute(x: Array, fill: Array) -> Array:
+    return np.where(np.isnan(x), fill, x)
+
+
+def _indicate(x: Array, _: Array) -> Array:
+    return np.isnan(x).astype(float)
+
+
 def sklearn_name(step: Any) -> str | None:
     """The class's name if it is scikit-learn's own, and None for anything else."""
     kind = type(step)
@@ -57,26 +77,33 @@ def take_apart(model: Any) -> tuple[list[Any], Any]:
     return _acting(model.steps[:-1]) + steps, final
 
 
-def trace(step: Any, owner: Array, slow: set[int]) -> Array:
-    """The owner of each output, given that of each input.
+def trace(step: Any, inputs: list[Output], slow: set[int]) -> list[Output]:
+    """The step's outputs, given its inputs.
 
     ``slow`` collects the columns that pass through a step which takes time, such as an encoder.
     """
     if isinstance(step, str):
-        return owner if step == "passthrough" else owner[:0]
+        return inputs if step == "passthrough" else []
     name = sklearn_name(step)
     if name == "FrozenEstimator":
-        return trace(step.estimator, owner, slow)
+        return trace(step.estimator, inputs, slow)
     if name == "Pipeline":
         for part in _acting(step.steps):
-            owner = trace(part, owner, slow)
-        return owner
+            inputs = trace(part, inputs, slow)
+        return inputs
     if name in ("ColumnTransformer", "FeatureUnion"):
-        parts = [trace(part, inputs, slow) for part, inputs in _branches(step, owner)]
-        return np.concatenate([owner[:0], *parts])
+        outputs = []
+        for label, part, own in _branches(step, inputs):
+            weight = (step.transformer_weights or {}).get(label)
+            made = trace(part, own, slow)
+            outputs += made if weight is None else _then(made, np.multiply, weight)
+        return outputs
     if name not in _CHEAP:
-        slow.update(owner.tolist())
-    return _trace_single(step, name, owner)
+        slow.update(column.owner for column in inputs)
+    if (computed := _arithmetic(step, name, inputs)) is not None:
+        return computed
+    owner = _owners(step, name, np.array([column.owner for column in inputs], int))
+    return [Output(j, None) for j in owner.tolist()]
 
 
 def _acting(steps: list[tuple[str, Any]]) -> list[Any]:
@@ -84,30 +111,59 @@ def _acting(steps: list[tuple[str, Any]]) -> list[Any]:
     return [step for _, step in steps if hasattr(step, "transform")]
 
 
-def _branches(step: Any, owner: Array) -> Iterator[tuple[Any, Array]]:
+def _branches(step: Any, inputs: list[Output]) -> Iterator[tuple[str, Any, list[Output]]]:
     if type(step).__name__ == "FeatureUnion":
-        yield from ((part, owner) for _, part in step.transformer_list)
+        yield from ((label, part, inputs) for label, part in step.transformer_list)
         return
     for label, part, _ in step.transformers_:
-        if len(inputs := step._transformer_to_input_indices[label]):
-            yield part, owner[inputs]
+        if len(at := step._transformer_to_input_indices[label]):
+            yield label, part, [inputs[k] for k in at]
 
 
-def _trace_single(step: Any, name: str | None, owner: Array) -> Array:
+def _arithmetic(step: Any, name: str | None, x: list[Output]) -> list[Output] | None:
+    """The outputs of a step that only selects, imputes or scales; None for any other."""
+    if name in _SELECTORS:
+        return [x[k] for k in step.get_support(indices=True)]
+    match name:
+        case "FunctionTransformer" if step.func is None and not step.validate:
+            return x
+        case "StandardScaler":
+            x = _then(x, np.subtract, step.mean_) if step.with_mean else x
+            return _then(x, np.divide, step.scale_) if step.with_std else x
+        case "RobustScaler":
+            x = _then(x, np.subtract, step.center_) if step.with_centering else x
+            return _then(x, np.divide, step.scale_) if step.with_scaling else x
+        case "MinMaxScaler" if not step.clip:
+            return _then(_then(x, np.multiply, step.scale_), np.add, step.min_)
+        case "MaxAbsScaler" if not getattr(step, "clip", False):
+            return _then(x, np.divide, step.scale_)
+        case "SimpleImputer":
+            filled, flags = _then(x, impute, step.statistics_), _then(x, _indicate, 0)
+            # A column that had no values in fitting is dropped; its statistic is NaN.
+            kept = np.flatnonzero(step.keep_empty_features | (step.statistics_ == step.statistics_))
+            flagged = step.indicator_.features_ if step.add_indicator else ()
+            outputs = [filled[k] for k in kept] + [flags[k] for k in flagged]
+            return (
+                outputs if step.missing_values is np.nan else [Output(j, None) for j, _ in outputs]
+            )
+    return None
+
+
+def _then(inputs: list[Output], operation: Operation, constants: Any) -> list[Output]:
+    each = np.broadcast_to(constants, len(inputs)).tolist()
+    return [
+        Output(owner, None if before is None else (*before, (operation, constant)))
+        for (owner, before), constant in zip(inputs, each, strict=True)
+    ]
+
+
+def _owners(step: Any, name: str | None, owner: Array) -> Array:
     if name in _ONE_TO_ONE:
         return owner
-    if name in _SELECTORS:
-        return owner.compress(step.get_support())
     match name:
         case "FunctionTransformer":
             _check_element_wise(step)
             return owner
-        case "SimpleImputer":
-            # A column that had no values in fitting is dropped; its statistic is NaN.
-            kept = owner[step.keep_empty_features | (step.statistics_ == step.statistics_)]
-            return np.append(
-                kept, owner[step.indicator_.features_] if step.add_indicator else kept[:0]
-            )
         case "MissingIndicator":
             return np.asarray(owner[step.features_])
         case "OneHotEncoder":
