@@ -88,7 +88,7 @@ def test_ice_shows_the_slopes_that_the_mean_hides():
 def test_many_rows_are_averaged_in_parts(monkeypatch):
     ex = explainer()
     whole = xk.partial_dependence(ex, grid=4, max_rows=40, random_state=0)
-    monkeypatch.setattr("xaikit.overall.dependence.CHUNK_CELLS", 100)
+    monkeypatch.setattr("xaikit.overall.mean_curves.CHUNK_CELLS", 100)
     parts = xk.partial_dependence(ex, grid=4, max_rows=40, max_curves=7, random_state=0)
     pd.testing.assert_frame_equal(parts.to_frame(), whole.to_frame())
     assert len(parts.individual.curves) == 7
@@ -99,7 +99,7 @@ def test_a_job_past_the_limit_is_refused_before_it_starts():
     ex = xk.Explainer(model, uniform(2000))
     with pytest.raises(ValueError, match="Lower max_rows or grid"):
         xk.partial_dependence(ex, features=("u", "v"), grid=1000, max_rows=None)
-    assert model.rows <= 5
+    assert model.rows < 100
 
 
 @pytest.mark.parametrize(

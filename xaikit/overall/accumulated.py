@@ -13,19 +13,19 @@ from xaikit.core.grids import GRID_SIZE, automatic_grid, recorded_grid
 from xaikit.core.randomness import generator, resolve_seed
 from xaikit.overall.alterations import SWAP_CELLS, Alterer
 from xaikit.overall.apley import categorical_effect, numeric_effect, pair_effect
+from xaikit.overall.bins import Ordered, bin_edges
 from xaikit.overall.effects import Effects, count_near, grid_tables
 from xaikit.overall.level_order import similar_orders
 from xaikit.overall.moves import Moves, Source, completed
+from xaikit.overall.row_groups import recorded_groups, split_rows
 from xaikit.overall.sampling import Sample, check_max_rows, check_size, jackknife, population
 from xaikit.overall.smoothed import smoothed_effect
 from xaikit.overall.terms import (
     Term,
-    bin_edges,
+    check_points,
     given_grids,
-    recorded_groups,
     recorded_terms,
     resolve_terms,
-    split_rows,
     tried_values,
 )
 
@@ -107,6 +107,7 @@ def accumulated_effects(
     n_used = sum(min(len(members), size or len(members)) for members in by_group.values())
     expected = n_used * sum(_predictions_per_row(run, *item, method) for item in grids.items())
     check_size(expected, "Lower max_rows or grid, or name fewer features.")
+    check_points(run, {term: [*map(len, axes)] for term, axes in grids.items()}, len(by_group))
 
     parts = batches(len(terms), max(1, SWAP_CELLS // (4 * n_used * len(ex.outputs))))
     walks = sum(_walks_per_row(run, terms[part]) for part in parts) if method == "binned" else 0
@@ -134,11 +135,7 @@ def accumulated_effects(
     return Effects(
         subject=run.subject,
         provenance=run.provenance(
-            "accumulated_effects",
-            QUANTITIES[method],
-            arguments,
-            method=method,
-            seed=seed,
+            "accumulated_effects", QUANTITIES[method], arguments, method=method, seed=seed
         ),
         kind=method,
         grids=grid_tables(run, grids),
@@ -147,7 +144,7 @@ def accumulated_effects(
         counts=np.array([count_near(run, members, grids) for members in by_group.values()]),
         groups=tuple(by_group),
         n_used=n_used,
-        n_rows=len(population(ex)),
+        n_rows=len(rows if draws is None else population(ex)),
     )
 
 
@@ -206,7 +203,7 @@ def _walks_per_row(run: Evaluator, terms: list[Term]) -> int:
     """The most values that any one column is set to."""
     settings = np.zeros(len(run.schema.columns), int)
     for term in terms:
-        settings[list(term)] += 2 * len(term) + run.schema.columns[term[0]].categorical
+        settings[list(term)] += 2 * len(term)
     return int(settings.max())
 
 
@@ -218,7 +215,7 @@ def _grids(
     axes, unordered = {}, {}
     for j in dict.fromkeys(j for term in terms for j in term):
         column = run.schema.columns[j]
-        codes = run.ex.data.values[rows.positions, j]
+        codes = rows.column(run.ex.data, j)
         if j in given:
             axes[j] = _checked(given[j], column.name, column.categorical)
         elif column.categorical or method != "binned":
@@ -226,7 +223,7 @@ def _grids(
             if column.categorical and method == "binned" and not getattr(column, "ordered", False):
                 unordered[j] = axes[j]
         else:
-            axes[j] = np.unique(bin_edges(column, codes, rows.weights, size, spacing))
+            axes[j] = np.unique(bin_edges(column, Ordered.of(codes, rows.weights), size, spacing))
     axes |= similar_orders(run.ex.data, rows, unordered)
     recorded = None if grid is None else recorded_grid(run, grid, given)
     return {term: [axes[j] for j in term] for term in terms}, recorded

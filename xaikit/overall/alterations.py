@@ -11,10 +11,12 @@ from typing import Any
 import numpy as np
 
 from xaikit.core.checks import Array
-from xaikit.core.evaluator import Evaluator, batches, n_workers
+from xaikit.core.evaluator import Evaluator, batches
 from xaikit.core.explainer import Explainer
 from xaikit.core.provenance import Provenance
 from xaikit.core.schema import same_cells
+from xaikit.core.workers import n_workers
+from xaikit.overall.alike import alike
 from xaikit.overall.from_trees import Swap, tree_curves, tree_swaps, trees_pay
 from xaikit.overall.sampling import CHUNK_CELLS
 from xaikit.overall.terms import Term
@@ -23,6 +25,8 @@ from xaikit.trees.model import ROUTE, TreeModel
 
 #: Predictions that one call of :meth:`Alterer.swapped` should return at most (64 MB).
 SWAP_CELLS = 2**23
+#: Fewer predictions than this take less time than looking for values that the trees treat alike.
+MERGED_FROM = 2**20
 
 
 class Alterer(Evaluator):
@@ -62,6 +66,14 @@ class Alterer(Evaluator):
         work = partial(_predict_part, build)
         return np.concatenate(list(self.map(work, parts, n_jobs=self.n_jobs, model_rows=n_rows)))
 
+    def merged(self, grids: Mapping[int, Array], n_rows: int) -> dict[int, tuple[Array, Array]]:
+        """Each column's codes less those known to predict alike, and which stands for each code."""
+        found = {j: (codes, np.arange(len(codes))) for j, codes in grids.items()}
+        if self.trees and n_rows * sum(map(len, grids.values())) >= MERGED_FROM:
+            for j, which in alike(self.trees, self.schema, grids, n_rows).items():
+                found[j] = grids[j][np.unique(which, return_index=True)[1]], which
+        return found
+
     def curves(self, rows: Array, grids: Mapping[Term, Array]) -> Array:
         """Rows × points × outputs, for all the grids end to end. A grid is points × its columns."""
         if self.trees:
@@ -100,6 +112,17 @@ class Alterer(Evaluator):
                 n_parts = len(positions) / len(rows)
                 out[:, part] = _model_swaps(self, positions[part], rows, own, calls * n_parts)
         return out
+
+
+def parts_of(sizes: Sequence[int] | Array, limit: int) -> list[slice]:
+    """Consecutive items in parts whose sizes add up to at most ``limit``, or to one item's."""
+    starts, room = [], 0
+    for i, size in enumerate(sizes):
+        if size > room:
+            starts.append(i)
+            room = limit
+        room -= size
+    return list(map(slice, starts, [*starts[1:], len(sizes)]))
 
 
 def predict_unaltered(run: Evaluator, positions: Array) -> Array:

@@ -6,15 +6,13 @@ ICE curves of A. Goldstein et al. (2015), "Peeking inside the black box".
 
 import math
 from collections.abc import Mapping
-from dataclasses import dataclass
-from functools import partial
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from xaikit.core.checks import Array, check_count, check_option
-from xaikit.core.evaluator import Evaluator, batches, n_workers
+from xaikit.core.evaluator import Evaluator
 from xaikit.core.explainer import Explainer
 from xaikit.core.grids import GRID_SIZE, automatic_grid, recorded_grid
 from xaikit.core.provenance import Provenance
@@ -23,14 +21,15 @@ from xaikit.core.schema import Table
 from xaikit.local.profiles import Profiles
 from xaikit.overall.alterations import Alterer
 from xaikit.overall.effects import Effects, count_near, grid_tables
-from xaikit.overall.sampling import CHUNK_CELLS, Sample, check_max_rows, check_size, population
+from xaikit.overall.mean_curves import mean_curves
+from xaikit.overall.row_groups import recorded_groups, split_rows
+from xaikit.overall.sampling import Sample, check_max_rows, check_size, population
 from xaikit.overall.terms import (
     Term,
+    check_points,
     given_grids,
-    recorded_groups,
     recorded_terms,
     resolve_terms,
-    split_rows,
     tried_values,
 )
 from xaikit.overall.typical import typical_values
@@ -38,6 +37,7 @@ from xaikit.overall.typical import typical_values
 PAIR_GRID_SIZE = 20
 #: Predictions kept as ICE curves unless the caller says otherwise (64 MB).
 INDIVIDUAL_CELLS = 2**23
+MAX_INDIVIDUAL_CELLS = 2**28
 
 
 def partial_dependence(
@@ -95,8 +95,8 @@ def partial_dependence(
     terms = resolve_terms(run.schema, features, grid)
     max_rows, seed = check_max_rows(max_rows), resolve_seed(random_state)
     grids, grid = _grids(run, terms, grid, spacing)
-    plan = _Plan(grids, _anchors(run, grids, center))
-    by_group = split_rows(run, population(ex, draws), by)
+    anchors, everything = _anchors(run, grids, center), population(ex)
+    by_group = split_rows(run, everything if draws is None else population(ex, draws), by)
     if method == "typical":
         values = np.array([typical_values(ex.data, rows) for rows in by_group.values()])
         labels = ["typical"] if by is None else list(by_group)
@@ -106,22 +106,17 @@ def partial_dependence(
         size = None if max_rows is None or draws is not None else max(2, max_rows // len(by_group))
         table = ex.data
         samples = [rows.draw(size, generator(seed, g)) for g, rows in enumerate(by_group.values())]
-    n_used = sum(map(len, samples))
-    check_size(n_used * plan.n_points, "Lower max_rows or grid, or name fewer features.")
-    run.choose_route(n_used * plan.n_points, tried_values(grids, plan.anchors or {}))
-
-    limit = INDIVIDUAL_CELLS // (plan.n_single_points * len(ex.outputs) or math.inf)
-    limit = limit if max_curves is None else check_count("max_curves", max_curves, 0)
-    effect, stderr, curves, kept = [], [], [], []
-    for g, sample in enumerate(samples):
-        keep = np.zeros(len(sample), bool)
-        n_kept = min(len(sample), int(limit * len(sample) // n_used)) * bool(plan.singles)
-        keep[generator(seed, g, 1).choice(len(sample), n_kept, replace=False)] = True
-        means, own_curves = _mean_curves(run, table, sample, plan, keep, n_jobs)
-        effect.append(means[0])
-        stderr.append(sample.stderr(means))
-        curves.append(own_curves)
-        kept.append(sample.positions[keep])
+    n_used, sizes = sum(map(len, samples)), {t: [*map(len, axes)] for t, axes in grids.items()}
+    expected = n_used * sum(map(math.prod, sizes.values()))
+    check_size(expected, "Lower max_rows or grid, or name fewer features.")
+    check_points(run, sizes, len(samples))
+    singles = {term[0]: axes[0] for term, axes in grids.items() if len(term) == 1}
+    n_curves = _n_curves(max_curves, n_used, sum(map(len, singles.values())) * len(ex.outputs))
+    kept = [np.zeros(len(sample), bool) for sample in samples]
+    for g, keep in enumerate(kept):
+        keep[generator(seed, g, 1).choice(len(keep), n_curves * len(keep) // n_used, False)] = True
+    run.choose_route(expected, tried_values(grids, anchors))
+    effect, stderr, curves = mean_curves(run, table, samples, kept, grids, anchors, n_jobs)
 
     arguments = {
         "features": recorded_terms(run.schema, terms),
@@ -136,83 +131,36 @@ def partial_dependence(
     }
     quantity = "partial dependence" if method == "average" else "profile of the typical row"
     provenance = run.provenance("partial_dependence", quantity, arguments, method=method, seed=seed)
-    rows = table.take(np.concatenate(kept))
-    n_rows = len(population(ex))
+    rows = table.take(np.concatenate([s.positions[k] for s, k in zip(samples, kept, strict=True)]))
+    individual = _individual(run, provenance, rows, singles, curves, bool(anchors))
     return Effects(
         subject=run.subject,
         provenance=provenance,
         kind="partial" if method == "average" else "typical",
         grids=grid_tables(run, grids),
-        effect=np.array(effect),
-        stderr=np.array(stderr),
+        effect=effect,
+        stderr=stderr,
         counts=np.array([count_near(run, members, grids) for members in by_group.values()]),
         groups=tuple(by_group),
-        centered=plan.anchors is not None,
-        individual=_individual(run, provenance, rows, plan, _joined(curves)) if len(rows) else None,
-        individual_groups=np.repeat(np.arange(len(kept)), list(map(len, kept))),
-        n_used=n_used if method == "average" else n_rows,
-        n_rows=n_rows,
+        centered=bool(anchors),
+        individual=individual,
+        individual_groups=np.repeat(np.arange(len(kept)), [keep.sum() for keep in kept]),
+        n_used=n_used if method == "average" else len(everything),
+        n_rows=len(everything),
     )
 
 
-@dataclass(frozen=True)
-class _Plan:
-    grids: dict[Term, list[Array]]
-    #: For centring, the value of each of a term's features at which its curve is zero.
-    anchors: dict[Term, list[Array]] | None
-
-    @property
-    def singles(self) -> dict[int, Array]:
-        return {term[0]: axes[0] for term, axes in self.grids.items() if len(term) == 1}
-
-    @property
-    def n_single_points(self) -> int:
-        return sum(map(len, self.singles.values()))
-
-    @property
-    def n_points(self) -> int:
-        return sum(math.prod(map(len, axes)) for axes in self.grids.values())
-
-    def curves(self, run: Alterer, rows: Array) -> tuple[Array, Array]:
-        """Rows × points × outputs for all terms, and the same for single features alone."""
-        points = {term: _every_point(axes) for term, axes in self.grids.items()}
-        curves, sizes = run.curves(rows, points), [len(grid) for grid in points.values()]
-        if self.anchors:
-            anchors = {term: _every_point(axes) for term, axes in self.anchors.items()}
-            curves -= run.curves(rows, anchors).repeat(sizes, axis=1)
-        single = np.repeat([len(term) == 1 for term in points], sizes)
-        return curves, curves if single.all() else curves[:, single]
-
-
-def _every_point(axes: list[Array]) -> Array:
-    """Points × features, with the last feature varying fastest."""
-    return np.stack(np.meshgrid(*axes, indexing="ij"), axis=-1).reshape(-1, len(axes))
-
-
-def _mean_curves(
-    run: Alterer, table: Table, sample: Sample, plan: _Plan, keep: Array, n_jobs: int | None
-) -> tuple[Array, Array]:
-    """Replicates of the mean curve, and the curves of the rows to ``keep``."""
-    cells = max(plan.n_points * len(run.ex.outputs), table.values.shape[1])
-    size = min(CHUNK_CELLS // cells, -(-len(sample) // n_workers(n_jobs)))
-    work = partial(_part_totals, table.values, sample, plan, keep)
-    parts, total = batches(len(sample), max(1, size)), len(sample) * plan.n_points
-    totals, kept = np.zeros(1), []
-    for part_totals, curves in run.map(work, parts, n_jobs=n_jobs, model_rows=total):
-        totals = totals + part_totals
-        kept.append(curves)
-    return totals / sample.total_weight[:, None, None], _joined(kept)
-
-
-def _part_totals(
-    values: Array, sample: Sample, plan: _Plan, keep: Array, run: Alterer, part: slice
-) -> tuple[Array, Array]:
-    curves, singles = plan.curves(run, values[sample.positions[part]])
-    return sample.totals(curves, part), singles if keep[part].all() else singles[keep[part]]
-
-
-def _joined(parts: list[Array]) -> Array:
-    return parts[0] if len(parts) == 1 else np.concatenate(parts)
+def _n_curves(max_curves: Any, n_rows: int, cells: int) -> int:
+    """How many ICE curves to keep, of so many ``cells`` each."""
+    if max_curves is None:
+        return min(n_rows, INDIVIDUAL_CELLS // cells) if cells else 0
+    n_curves = min(n_rows, check_count("max_curves", max_curves, 0)) if cells else 0
+    if n_curves * cells > MAX_INDIVIDUAL_CELLS:
+        raise ValueError(
+            f"{n_curves:,} ICE curves hold {n_curves * cells:,} numbers, over the limit of "
+            f"{MAX_INDIVIDUAL_CELLS:,}. Lower max_curves or grid, or name fewer features."
+        )
+    return n_curves
 
 
 def _grids(
@@ -236,11 +184,12 @@ def _grids(
 
 def _anchors(
     run: Evaluator, grids: dict[Term, list[Array]], center: Any
-) -> dict[Term, list[Array]] | None:
+) -> dict[Term, list[Array]]:
+    """The value of each of a term's features at which its curve is zero; empty if not centred."""
     if not isinstance(center, bool | np.bool_ | Mapping):
         raise ValueError(f"center must be True, False or {{feature: value}}, not {center!r}.")
     if not center:
-        return None
+        return {}
     given = {}
     for name, value in center.items() if isinstance(center, Mapping) else ():
         j = run.schema.position(name)
@@ -252,20 +201,23 @@ def _anchors(
 
 
 def _individual(
-    run: Evaluator, provenance: Provenance, rows: Table, plan: _Plan, curves: Array
-) -> Profiles:
+    run: Evaluator,
+    provenance: Provenance,
+    rows: Table,
+    grids: dict[int, Array],
+    curves: Array,
+    centered: bool,
+) -> Profiles | None:
     """The ICE curves. Centred curves pass through no one prediction, so theirs is zero."""
-    zeros = np.zeros((len(rows), len(run.ex.outputs)))
+    if not len(rows):
+        return None
+    # Rows drawn by weight may repeat, and then go by position.
+    labels = rows.labels if rows.labels.is_unique else pd.RangeIndex(len(rows))
     return Profiles(
         subject=run.subject,
         provenance=provenance,
-        table=Table(run.schema, rows.values, _distinct(rows.labels)),
-        grids=tuple(Table.of_column(run.schema.columns[j], g) for j, g in plan.singles.items()),
+        table=Table(run.schema, rows.values, labels),
+        grids=tuple(Table.of_column(run.schema.columns[j], codes) for j, codes in grids.items()),
         curves=curves,
-        predictions=zeros if plan.anchors else run.predict_unaltered(rows),
+        predictions=np.zeros_like(curves[:, 0]) if centered else run.predict_unaltered(rows),
     )
-
-
-def _distinct(labels: pd.Index) -> pd.Index:
-    """Rows drawn by weight may repeat, and then go by position."""
-    return labels if labels.is_unique else pd.RangeIndex(len(labels))

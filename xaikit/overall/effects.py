@@ -17,8 +17,9 @@ from xaikit.core.provenance import Provenance
 from xaikit.core.result import PER_OUTPUT, Result, Subject, typed_values
 from xaikit.core.schema import Table
 from xaikit.local.profiles import Profiles, choose_features
+from xaikit.overall.bins import cell_of, nearest_point
 from xaikit.overall.sampling import Sample, rows_note
-from xaikit.overall.terms import Term, cell_of, nearest_point
+from xaikit.overall.terms import Term
 from xaikit.plots.effects import EffectPanel, Surface, Trace, plot_effects
 from xaikit.plots.style import distinct_names, value_text
 
@@ -268,10 +269,10 @@ def count_near(run: Evaluator, rows: Sample, grids: dict[Term, list[Array]]) -> 
     """How many of ``rows`` lie nearest to each point of each grid."""
     counts = []
     for term, axes in grids.items():
-        nearest = [
-            nearest_point(run.schema.columns[j], run.ex.data.values[rows.positions, j], codes)
-            for j, codes in zip(term, axes, strict=True)
-        ]
+        own = [rows.column(run.ex.data, j) for j in term]
+        if len(term) == 1:  # sorted values are looked up several times faster
+            own[0].sort()
+        nearest = list(map(nearest_point, (run.schema.columns[j] for j in term), own, axes))
         sizes = [len(codes) for codes in axes]
         counts.append(np.bincount(cell_of(nearest, sizes) + 1, minlength=math.prod(sizes) + 1)[1:])
     return np.concatenate(counts)

@@ -196,7 +196,7 @@ def _shift(
 ) -> Array:
     """The mean absolute change, its standard error and the mean change: 3 × outputs."""
     gaps = with_all - refitter.predict(run, change, rows)
-    size = sample.totals(np.abs(gaps)) / sample.total_weight[:, None]
+    size = sample.means(sample.fold_totals(np.abs(gaps)))
     return np.array([size[0], sample.stderr(size), np.average(gaps, 0, sample.weights)])
 
 

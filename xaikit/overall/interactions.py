@@ -6,105 +6,34 @@ J. Friedman and B. Popescu (2008), "Predictive learning via rule ensembles", sec
 from __future__ import annotations
 
 import itertools
-from collections.abc import Hashable, Iterator, Sequence
-from dataclasses import dataclass, field
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from xaikit.core.checks import Array, check_option
-from xaikit.core.evaluator import batches, n_workers
+from xaikit.core.checks import Array
+from xaikit.core.evaluator import batches
 from xaikit.core.explainer import Explainer
 from xaikit.core.randomness import generator, resolve_seed
-from xaikit.core.result import PER_OUTPUT, Result, typed_values
 from xaikit.core.schema import Schema
-from xaikit.local.background import as_keys
-from xaikit.overall.alterations import Alterer
+from xaikit.core.workers import n_workers
+from xaikit.overall.alterations import Alterer, parts_of
+from xaikit.overall.bins import cell_of
 from xaikit.overall.sampling import (
     CHUNK_CELLS,
     Sample,
     check_max_rows,
     check_size,
     population,
-    rows_note,
 )
-from xaikit.overall.terms import Term, recorded_terms, resolve_pair
-from xaikit.plots.intervals import plot_intervals, shared_title
-from xaikit.plots.style import Z95, distinct_names
+from xaikit.overall.strength import InteractionStrength
+from xaikit.overall.terms import Term, is_name, recorded_terms, resolve_pair
 
-MEASURES = {
-    "h": "Friedman's H",
-    "h2": "H², the share of variance due to interaction",
-    "strength": "root mean square of the interaction",
-}
-
-
-@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
-class InteractionStrength(Result):
-    """Friedman's H for features against the rest, or for pairs."""
-
-    #: One name for a feature against the rest, or two for a pair.
-    terms: tuple[tuple[Hashable, ...], ...]
-    #: Terms × 3 × outputs: H, H², and the interaction's root mean square; and their errors.
-    estimates: Array = field(metadata=PER_OUTPUT)
-    estimate_stderr: Array = field(metadata=PER_OUTPUT)
-    n_used: int
-    n_rows: int
-
-    title = "Interaction strength"
-
-    def to_frame(self) -> pd.DataFrame:
-        """``other`` is None against the rest. ``stderr`` is that of ``h``.
-
-        ``strength`` is in the prediction's units. Unlike H, it is small where both effects are.
-        """
-        keys = {
-            "feature": typed_values([term[0] for term in self.terms]),
-            "other": typed_values([term[1] if len(term) > 1 else None for term in self.terms]),
-        }
-        h, h2, strength = self.estimates.swapaxes(0, 1)
-        errors = self.estimate_stderr.swapaxes(0, 1)
-        numbers = {"h": h, "h2": h2, "stderr": errors[0], "h2_stderr": errors[1]}
-        return self._tidy(keys, numbers | {"strength": strength, "strength_stderr": errors[2]})
-
-    def plot(
-        self, *others: InteractionStrength, kind: str = "h", max_features: int = 15, ax: Any = None
-    ) -> Any:
-        """Bars of ``"h"``, ``"h2"`` or ``"strength"`` with 95% intervals; returns the axes."""
-        if not all(isinstance(other, InteractionStrength) for other in others):
-            raise TypeError("Only other interaction strengths go beside these. Use kind=.")
-        check_option("kind", kind, MEASURES)
-        results, tables = [self, *others], []
-        models = distinct_names([(r.subject.model,) for r in results])
-        several = len({output for r in results for output in r.outputs}) > 1
-        for result, model in zip(results, models, strict=True):
-            frame = result.to_frame()
-            reach = Z95 * frame["stderr" if kind == "h" else f"{kind}_stderr"]
-            series = [", ".join([model] * bool(others) + [str(o)] * several) for o in frame.output]
-            labels = [" × ".join(map(str, term)) for term in result.terms] * len(result.outputs)
-            columns = {
-                "label": labels,
-                "series": series,
-                "size": frame[kind],
-                "panel": MEASURES[kind],
-            }
-            limits = {"lower": (frame[kind] - reach).clip(lower=0), "upper": frame[kind] + reach}
-            tables.append(pd.DataFrame(columns | limits))
-        sizes = {len(r.terms[0]) for r in results}
-        what = " of pairs" * (sizes == {2}) + " with all other features" * (sizes == {1})
-        facts = [(r.subject.describe(), rows_note(r.n_used, r.n_rows)) for r in results]
-        title = shared_title(self.title + what, models, facts)
-        table = pd.concat(tables, ignore_index=True)
-        return plot_intervals(table, title=title, limit=max_features, ax=ax)
-
-    def _heading(self) -> list[str]:
-        return [*super()._heading(), f"From {rows_note(self.n_used, self.n_rows)}"]
-
-    def _display(self) -> pd.DataFrame:
-        frame = super()._display().drop(columns=["h2_stderr", "strength_stderr"])
-        return frame.fillna({"other": "the rest"}).sort_values("h", ascending=False, kind="stable")
+MAX_PAIRS = 100_000
 
 
 def interaction_strength(
@@ -156,27 +85,26 @@ def interaction_strength(
     if draws is not None:
         points, rows = population(ex, draws), everything
     singles: list[Term] = [(j,) for j in dict.fromkeys(j for term in terms for j in term)]
-    paired = terms if len(terms[0]) == 2 else []
-    n_values = sum(len(_distinct(run, points.positions, term)[0]) for term in singles + paired)
-    expected = len(rows) * n_values
-    if not paired and points is not rows:
-        expected += len(points) * sum(len(_distinct(run, rows.positions, t)[0]) for t in singles)
-    check_size(expected, "Lower max_rows, or name fewer features or pairs.")
-    run.choose_route(expected)
+    paired = len(terms[0]) == 2
+    plan = _Plan.of(run, points, rows, [j for (j,) in singles], paired)
+    needed = plan.n_predictions(terms) + paired * plan.n_predictions(singles)
+    check_size(needed, "Lower max_rows, or name fewer features or pairs.")
+    run.choose_route(needed)
+    plan = plan.merged(run)
 
-    # Terms are predicted together, as many as leave room for a few hundred rows' curves.
-    cells = len(ex.outputs) * max(len(rows), len(points)) * min(len(points), 512)
-
-    def for_each(work: Any, terms: list[Term], model_rows: int | None = None) -> list[Array]:
-        size = max(1, min(CHUNK_CELLS // cells, -(-len(terms) // n_workers(n_jobs))))
-        tasks = [terms[part] for part in batches(len(terms), size)]
-        answers = run.map(partial(work, points, rows), tasks, n_jobs=n_jobs, model_rows=model_rows)
+    def for_each(work: Any, terms: list[Term]) -> list[Array]:
+        # Terms are predicted together, as many as leave room for a few hundred rows' curves.
+        least = (points.n_folds + 1) * len(points)
+        cells = [max(least, plan.n_values(term) * min(len(rows), 512)) for term in terms]
+        room = min(CHUNK_CELLS // len(ex.outputs), -(-sum(cells) // n_workers(n_jobs)))
+        tasks, total = [terms[part] for part in parts_of(cells, room)], plan.n_predictions(terms)
+        answers = run.map(partial(work, plan), tasks, n_jobs=n_jobs, model_rows=total)
         return list(itertools.chain.from_iterable(answers))
 
     work: Any = _against_the_rest
     if paired:
         work = partial(_of_pairs, dict(zip(singles, for_each(_dependences, singles), strict=True)))
-    found = np.array(for_each(work, terms, expected))
+    found = np.array(for_each(work, terms))
     named = recorded_terms(run.schema, terms)
     arguments = {
         "features": None if paired else named,
@@ -195,48 +123,91 @@ def interaction_strength(
     )
 
 
+@dataclass(frozen=True, eq=False)
+class _Plan:
+    #: The rows at which H is evaluated, and those that each PD averages over. Often the same.
+    points: Sample
+    rows: Sample
+    #: By column, the distinct codes, and which each point has and then, if needed, each row.
+    values: dict[int, tuple[Array, Array]]
+
+    @classmethod
+    def of(
+        cls, run: Alterer, points: Sample, rows: Sample, columns: list[int], paired: bool
+    ) -> _Plan:
+        both = [points] if paired or points is rows else [points, rows]
+        values = {}
+        for j in columns:
+            codes = np.concatenate([sample.column(run.ex.data, j) for sample in both])
+            # By their bits, which tell the kinds of missing value apart.
+            which, bits = pd.factorize(codes.view(np.int64))
+            order = np.argsort(bits.view(float))
+            values[j] = bits.view(float)[order], np.argsort(order)[which]
+        return cls(points, rows, values)
+
+    def merged(self, run: Alterer) -> _Plan:
+        found = run.merged({j: codes for j, (codes, _) in self.values.items()}, len(self.rows))
+        values = {j: (codes, which[self.values[j][1]]) for j, (codes, which) in found.items()}
+        return replace(self, values=values)
+
+    def n_values(self, term: Term) -> int:
+        """The most distinct values that a term can have."""
+        return min(len(self.values[term[0]][1]), math.prod(len(self.values[j][0]) for j in term))
+
+    def n_predictions(self, terms: list[Term]) -> int:
+        sizes, n_points = [self.n_values(term) for term in terms], len(self.points)
+        of_rest = n_points * sum(sizes) * (self.points is not self.rows and len(terms[0]) == 1)
+        return len(self.rows) * sum(min(size, n_points) for size in sizes) + of_rest
+
+    def at_points(self, term: Term) -> tuple[Array, Array]:
+        """The points' distinct values in a term's columns, and which of them each point has."""
+        codes, which = zip(*(self.values[j] for j in term), strict=True)
+        sizes = [len(own) for own in codes]
+        cells, at = np.unique(cell_of(list(which), sizes)[: len(self.points)], return_inverse=True)
+        return np.column_stack([*map(np.take, codes, np.unravel_index(cells, sizes))]), at
+
+
 def _of_pairs(
-    alone: dict[Term, Array], points: Sample, rows: Sample, run: Alterer, pairs: list[Term]
+    alone: dict[Term, Array], plan: _Plan, run: Alterer, pairs: list[Term]
 ) -> list[Array]:
     return [
-        _h(joint, alone[pair[:1]] + alone[pair[1:]], points, run.ex.precision)
-        for pair, joint in zip(pairs, _dependences(points, rows, run, pairs), strict=True)
+        _h(joint, alone[pair[:1]] + alone[pair[1:]], plan.points, run.ex.precision)
+        for pair, joint in zip(pairs, _dependences(plan, run, pairs), strict=True)
     ]
 
 
-def _against_the_rest(points: Sample, rows: Sample, run: Alterer, terms: list[Term]) -> list[Array]:
+def _against_the_rest(plan: _Plan, run: Alterer, terms: list[Term]) -> list[Array]:
     """PD_j holds a point's value of j over the rows; PD_rest gives the point each row's value."""
-    both, weights = np.append(rows.positions, points.positions), rows.replicate_weights()
+    points, rows = plan.points, plan.rows
     grids, shares, own = {}, [], []
     for term in terms:
-        grids[term], which = _distinct(run, both, term)
-        # Replicates × values: how often each value occurs.
-        shares.append(np.array([np.bincount(which[: len(rows)], w) / w.sum() for w in weights]))
-        own.append(which[len(rows) :])
-    rest = np.empty((len(terms), len(weights), len(points), len(run.ex.outputs)))
+        codes, which = plan.values[term[0]]
+        grids[term], totals = codes[:, None], rows.cell_totals(which[-len(rows) :], len(codes))
+        shares.append(totals / totals.sum(axis=1, keepdims=True))  # replicates × values
+        own.append(which[: len(points)])
+    rest = np.empty((len(terms), len(shares[0]), len(points), len(run.ex.outputs)))
     predictions, totals = np.empty_like(rest[:, :1]), np.zeros(1)
     for part, curves in _curves(run, points, grids):
         for t, of_term in enumerate(_by_term(curves, grids)):
             rest[t, :, part] = np.tensordot(shares[t], of_term, (1, 1))
             predictions[t, 0, part] = of_term[np.arange(len(curves)), own[t][part]]
         if points is rows:  # then one table of predictions serves both
-            totals = totals + rows.totals(curves, part)
-    if points is rows:
-        alone = _means_at(totals, rows, grids, own)
-    else:
-        alone = _dependences(points, rows, run, terms)
+            totals = totals + rows.fold_totals(curves, part)
+    alone = (
+        _means_at(totals, rows, grids, own) if points is rows else _dependences(plan, run, terms)
+    )
     return [
         _h(predictions[t], alone[t] + rest[t], points, run.ex.precision) for t in range(len(terms))
     ]
 
 
-def _dependences(points: Sample, rows: Sample, run: Alterer, terms: list[Term]) -> list[Array]:
+def _dependences(plan: _Plan, run: Alterer, terms: list[Term]) -> list[Array]:
     """For each term, replicates × points × outputs: its PD at each point's own values."""
-    values, own = zip(*(_distinct(run, points.positions, term) for term in terms), strict=True)
+    values, own = zip(*map(plan.at_points, terms), strict=True)
     grids, totals = dict(zip(terms, values, strict=True)), np.zeros(1)
-    for part, curves in _curves(run, rows, grids):
-        totals = totals + rows.totals(curves, part)
-    return _means_at(totals, rows, grids, own)
+    for part, curves in _curves(run, plan.rows, grids):
+        totals = totals + plan.rows.fold_totals(curves, part)
+    return _means_at(totals, plan.rows, grids, own)
 
 
 def _curves(run: Alterer, rows: Sample, grids: dict[Term, Array]) -> Iterator[tuple[slice, Array]]:
@@ -253,18 +224,16 @@ def _by_term(curves: Array, grids: dict[Term, Array]) -> list[Array]:
 def _means_at(
     totals: Array, rows: Sample, grids: dict[Term, Array], places: Sequence[Array]
 ) -> list[Array]:
-    means = _by_term(totals / rows.total_weight[:, None, None], grids)
+    means = _by_term(rows.means(totals), grids)
     return [mean[:, at] for mean, at in zip(means, places, strict=True)]
 
 
 def _h(joint: Array, separate: Array, points: Sample, precision: float) -> Array:
     """H, H² and the interaction's size, and then their standard errors: 2 × 3 × outputs."""
-    weights = points.replicate_weights()[..., None]
-    weights = weights / weights.sum(axis=1, keepdims=True)
+    weights = points.replicate_shares[:, None]
 
     def variance(values: Array) -> Array:
-        centred = values - (weights * values).sum(axis=1, keepdims=True)
-        return np.asarray((weights * centred**2).sum(axis=1))
+        return np.asarray(weights @ (values - weights @ values) ** 2)[:, 0]
 
     interaction, total = variance(joint - separate), variance(joint)
     # Rounding alone must not give two features without any effect a large H.
@@ -275,24 +244,14 @@ def _h(joint: Array, separate: Array, points: Sample, precision: float) -> Array
     return np.array([replicates[0], points.stderr(replicates)])
 
 
-def _distinct(run: Alterer, positions: Array, term: Term) -> tuple[Array, Array]:
-    """The distinct values that rows have in a term's columns, and which of them each row has."""
-    cells = run.ex.data.values[positions[:, None], term]
-    _, first, which = np.unique(as_keys(cells), return_index=True, return_inverse=True)
-    order = np.lexsort(cells[first].T[::-1])
-    return cells[first[order]], np.argsort(order)[which]
-
-
 def _terms(schema: Schema, features: Any, pairs: Any) -> list[Term]:
     columns = schema.positions(features)
     if pairs is None or pairs is False:
         return [(j,) for j in columns]
     terms: list[Term]
     if pairs is True:
-        terms = list(itertools.combinations(columns, 2))
-    elif not pd.api.types.is_list_like(pairs) or (
-        isinstance(pairs, tuple) and pairs in schema.names
-    ):
+        terms = list(itertools.islice(itertools.combinations(columns, 2), MAX_PAIRS + 1))
+    elif not pd.api.types.is_list_like(pairs) or is_name(schema, pairs):
         j = schema.position(pairs)
         terms = [(j, other) for other in columns if other != j]
     elif features is not None:
@@ -302,4 +261,9 @@ def _terms(schema: Schema, features: Any, pairs: Any) -> list[Term]:
         terms = list(dict.fromkeys(resolve_pair(schema, p) for p in ([pairs] if one else pairs)))
     if not terms:
         raise ValueError("There is no pair to measure. Name at least two features.")
+    if len(terms) > MAX_PAIRS:
+        raise ValueError(
+            f"These are more pairs than the limit of {MAX_PAIRS:,}. Measure each feature against "
+            "the rest first, and then name the strongest in features."
+        )
     return terms

@@ -5,21 +5,21 @@ supervised learning models", appendix E.
 """
 
 from dataclasses import dataclass
-from typing import Final
 
 import numpy as np
 from scipy.spatial.distance import cdist
 
 from xaikit.core.checks import Array
+from xaikit.core.randomness import generator
 from xaikit.core.schema import Table
+from xaikit.overall.bins import Ordered, level_of
 from xaikit.overall.sampling import Sample
-from xaikit.overall.terms import level_of
 
 #: A category with more levels than this keeps their own order.
 MAX_LEVELS = 200
 N_QUANTILES = 100
-#: Quantiles that are observed values, so that a weight acts as repeating the row.
-_OBSERVED: Final = "inverted_cdf"
+#: More rows than this would hardly change the order.
+MAX_ROWS = 100_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,27 +38,26 @@ def similar_orders(data: Table, rows: Sample, levels: dict[int, Array]) -> dict[
     are distributed: the Kolmogorov-Smirnov distance for a number, total variation for a category.
     """
     levels = {j: codes for j, codes in levels.items() if 2 < len(codes) <= MAX_LEVELS}
-    own = {j: level_of(data.values[rows.positions, j], codes) + 1 for j, codes in levels.items()}
+    if not levels:
+        return {}
+    rows = rows.draw(MAX_ROWS, generator(0))
+    own = {j: level_of(rows.column(data, j), codes) + 1 for j, codes in levels.items()}
     distances = {j: np.zeros((len(codes), len(codes))) for j, codes in levels.items()}
-    for other, column in enumerate(data.schema.columns) if levels else ():
-        binned = _binned(data.values[rows.positions, other], column.categorical, rows.weights)
+    for other, column in enumerate(data.schema.columns):
+        binned = _binned(rows.column(data, other), column.categorical, rows.weights)
         for j in levels.keys() - {other}:
             distances[j] += _distances(own[j], len(levels[j]), binned, rows.weights)
     return {j: codes[_seriate(distances[j])] for j, codes in levels.items()}
 
 
 def _binned(codes: Array, categorical: bool, weights: Array) -> _Binned:
-    known = ~np.isnan(codes) & (weights > 0)
+    known = ~np.isnan(codes)
     if categorical or not known.any():
         whole = codes[known].astype(np.intp)
         ranks = np.argsort(np.argsort(-np.bincount(whole), kind="stable"))
         bins, n_bins = np.minimum(ranks, MAX_LEVELS)[whole], min(len(ranks), MAX_LEVELS + 1)
     else:
-        finite, at = np.nan_to_num(codes[known]), np.linspace(0, 1, N_QUANTILES)
-        if np.ptp(weights):
-            points = np.unique(np.quantile(finite, at, weights=weights[known], method=_OBSERVED))
-        else:
-            points = np.unique(np.quantile(np.sort(finite), at, method=_OBSERVED))
+        points = np.unique(Ordered.of(codes, weights).quantiles(np.linspace(0, 1, N_QUANTILES)))
         bins, n_bins = np.searchsorted(points[:-1], codes[known]), len(points)
     everything = np.full(len(codes), n_bins)
     everything[known] = bins

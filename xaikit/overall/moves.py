@@ -1,6 +1,6 @@
 """Small moves of the data's rows, gathered over features so that they are predicted together."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -25,7 +25,7 @@ class Source:
     rng: np.random.Generator
 
     def column(self, j: int) -> Array:
-        return np.asarray(self.run.ex.data.values[:, j][self.rows.positions])
+        return self.rows.column(self.run.ex.data, j)
 
     def strata(self, cells: Array, n_cells: int) -> Strata:
         return Strata.draw(self.rows, cells, n_cells, self.max_rows, self.rng)
@@ -41,41 +41,50 @@ class Moves:
     strata: Strata
     term: Term
     #: A setting gives each of the term's features a value for each row of the strata.
-    settings: Sequence[list[Array]]
+    #: None leaves the rows as they are.
+    settings: Sequence[list[Array] | None]
     #: From each setting's rows × outputs to the effect.
     effect: Callable[..., Array]
 
 
-def completed(run: Alterer, effects: Sequence[Moves | Array], calls: int) -> list[Array]:
+def completed(run: Alterer, effects: Sequence[Moves | Array], calls: int) -> Iterator[Array]:
     """The effects, with the moves of all predicted in one go; ``calls`` as in ``run.swapped``."""
     waiting = [moves for moves in effects if isinstance(moves, Moves)]
-    n, data = len(run.ex.data), run.ex.data.values
-    keys = [_numbered(moves.strata.sample.positions, n) for moves in waiting]
-    if len(waiting) < 2 or all(np.array_equal(keys[0], own) for own in keys[1:]):
-        union = keys[0] if keys else np.empty(0, np.intp)
-        places: list[Array | slice] = [slice(None)] * len(keys)
-    else:
-        which, union = pd.factorize(np.concatenate(keys))
-        places = list(np.split(which, np.cumsum(list(map(len, keys)))[:-1]))
-        if len(union) > 2 * max(map(len, keys)):  # as for rows drawn by weight: too few are shared
-            return [completed(run, [one], calls * len(waiting))[0] for one in effects]
-    positions, swaps = union % n, []
+    positions, places = _shared_rows([m.strata.sample.positions for m in waiting], len(run.ex.data))
+    sizes = [len(moves.strata.sample) for moves in waiting]
+    # Rows drawn by weight, or a table that is nearly all gaps, leave too few rows to share.
+    if len(sizes) > 1 and len(positions) > min(4 * max(sizes), 0.7 * sum(sizes)):
+        for one in effects:
+            yield from completed(run, [one], calls * len(waiting))
+        return
+    swaps = []
     for moves, at in zip(waiting, places, strict=True):
-        own = np.column_stack([data[:, j][positions] for j in moves.term])
         for setting in moves.settings:
-            values = own.copy()
-            values[at] = np.column_stack(setting)
-            swaps.append(Swap(moves.term, values))
-    scores = iter(run.swapped(positions, swaps, calls) if swaps else ())
-    done = (
-        moves.effect(*(next(scores)[at] for _ in moves.settings))
-        for moves, at in zip(waiting, places, strict=True)
-    )
-    return [next(done) if isinstance(one, Moves) else one for one in effects]
+            columns = () if setting is None else moves.term
+            values = np.empty((len(positions), len(columns)))
+            for own, j, codes in zip(values.T, columns, setting or (), strict=True):
+                if not isinstance(at, slice):
+                    own[:] = run.ex.data.values[:, j][positions]
+                own[at] = codes
+            swaps.append(Swap(columns, values))
+    scores, unused = iter(run.swapped(positions, swaps, calls) if swaps else ()), iter(places)
+    for one in effects:
+        if isinstance(one, Moves):
+            at = next(unused)
+            one = one.effect(*(next(scores)[at] for _ in one.settings))
+        yield one
+
+
+def _shared_rows(samples: list[Array], n_rows: int) -> tuple[Array, Sequence[Array | slice]]:
+    """The positions of the rows in any of the samples, and where each sample's lie among them."""
+    if all(np.array_equal(samples[0], own) for own in samples[1:]):
+        return samples[0] if samples else np.empty(0, np.intp), [slice(None)] * len(samples)
+    which, union = pd.factorize(np.concatenate([_numbered(own, n_rows) for own in samples]))
+    return union % n_rows, np.split(which, np.cumsum(list(map(len, samples)))[:-1])
 
 
 def _numbered(positions: Array, n: int) -> Array:
     """Positions made distinct, by adding ``n`` for each time that one has come before."""
-    if pd.Index(positions).is_unique:
+    if np.diff(np.sort(positions)).all():
         return positions
     return np.asarray(positions + n * pd.Series(positions).groupby(positions).cumcount())

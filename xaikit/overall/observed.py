@@ -11,7 +11,6 @@ import numpy as np
 import pandas as pd
 
 from xaikit.core.checks import Array
-from xaikit.core.columns import Column
 from xaikit.core.evaluator import Evaluator
 from xaikit.core.explainer import Explainer
 from xaikit.core.grids import recorded_grid
@@ -19,18 +18,11 @@ from xaikit.core.randomness import generator, resolve_seed
 from xaikit.core.result import PER_OUTPUT, typed_values
 from xaikit.core.schema import Table
 from xaikit.overall.alterations import predict_unaltered
+from xaikit.overall.bins import Ordered, bin_edges, bin_of, cell_of, level_of
 from xaikit.overall.effects import Effects, grid_tables
 from xaikit.overall.losses import observed_targets
-from xaikit.overall.sampling import check_max_rows, population
-from xaikit.overall.terms import (
-    bin_edges,
-    bin_of,
-    cell_of,
-    given_grids,
-    level_of,
-    recorded_terms,
-    resolve_terms,
-)
+from xaikit.overall.sampling import Sample, check_max_rows, population
+from xaikit.overall.terms import check_points, given_grids, recorded_terms, resolve_terms
 from xaikit.overall.thresholds import wilson
 from xaikit.plots.effects import EffectPanel, Trace
 from xaikit.plots.style import number
@@ -141,26 +133,17 @@ def observed_effects(
     everything = population(ex)
     rows = everything.draw(max_rows, generator(seed))
     y, predicted = y[rows.positions], predict_unaltered(run, rows.positions)
-    columns = np.hstack([predicted, y, y - predicted]).T.copy()
+    columns = np.vstack([predicted.T, y.T, (y - predicted).T])
 
     grids, bounds, found = {}, {}, []
     for term in terms:
-        bins = [
-            _bins(
-                run.schema.columns[j],
-                ex.data.values[rows.positions, j],
-                rows.weights,
-                given.get(j),
-                size,
-                spacing,
-            )
-            for j in term
-        ]
+        bins = [_bins(run, rows, j, given.get(j), size, spacing) for j in term]
         grids[term] = [summary[:, 1] for _, summary in bins]
         bounds[term] = [summary[:, ::2].ravel() for _, summary in bins]
         sizes = [len(summary) for _, summary in bins]
+        check_points(run, {term: sizes})
         cells = cell_of([at for at, _ in bins], sizes)
-        found.append(_means(cells, math.prod(sizes), columns, rows.weights))
+        found.append(_means(cells, math.prod(sizes), columns, rows))
     counts, means, errors = (np.concatenate(parts)[None] for parts in zip(*found, strict=True))
     (effect, observed, _), (stderr, observed_stderr, residual_stderr) = (
         np.split(numbers, 3, axis=2) for numbers in (means, errors)
@@ -189,44 +172,51 @@ def observed_effects(
 
 
 def _bins(
-    column: Column, codes: Array, weights: Array, given: Array | None, size: int, spacing: str
+    run: Evaluator, rows: Sample, j: int, given: Array | None, size: int, spacing: str
 ) -> tuple[Array, Array]:
     """Each row's bin (or −1), and bins × 3: the least, median and greatest value in each."""
-    distinct, counts = np.unique(codes, return_counts=True)
-    n_known = np.count_nonzero(~np.isnan(distinct))
-    if column.categorical or (given is None and n_known < size):
-        levels = distinct if given is None else given
-        return level_of(codes, levels), np.column_stack([levels] * 3)
-    if given is None:
-        edges = bin_edges(column, codes, weights, size, spacing)
-        edges = np.concatenate([[-np.inf], np.unique(edges[1:])[:-1], [np.inf]])
-    else:
+    column, codes = run.schema.columns[j], rows.column(run.ex.data, j)
+    if column.categorical and given is not None:
+        return level_of(codes, given), np.column_stack([given] * 3)
+    ordered, missing = Ordered.of(codes, rows.weights), np.isnan(codes)
+    values = ordered.values
+    changes = np.flatnonzero(values[1:] != values[:-1])
+    if given is not None:
         edges = np.unique(given[~np.isnan(given)])
-    of_distinct = np.where(np.isnan(distinct), len(edges), bin_of(distinct, edges))
-    present = np.unique(of_distinct[of_distinct >= 0])
-    if not len(present):
+        if len(edges) < 2:
+            raise ValueError(f"The grid for {column.name!r} must hold at least two edges.")
+    elif column.categorical or len(changes) + 1 < size:
+        edges = np.r_[-np.inf, values[changes], np.inf]
+    else:
+        edges = np.r_[
+            -np.inf, np.unique(bin_edges(column, ordered, size, spacing)[1:])[:-1], np.inf
+        ]
+    bounds = np.append(values.searchsorted(edges[:1]), values.searchsorted(edges[1:], "right"))
+    filled = np.diff(bounds) > 0
+    first, last = bounds[:-1][filled], bounds[1:][filled] - 1
+    summary = values[np.column_stack([first, (first + last) // 2, last])]
+    bins = np.append(filled.cumsum() - 1, -1)[bin_of(codes, edges)]
+    if missing.any():
+        bins[missing] = len(summary)
+        summary = np.vstack([summary, codes[[missing.argmax()] * 3]])
+    if not len(summary):
         raise ValueError(f"No row has a value of {column.name!r} within the edges in grid.")
-    summary = []
-    for k in present:
-        inside, running = distinct[of_distinct == k], counts[of_distinct == k].cumsum()
-        summary.append(inside[[0, np.searchsorted(running, running[-1] / 2), -1]])
-    bins = np.where(np.isnan(codes), len(edges), bin_of(codes, edges))
-    return np.where(bins < 0, -1, np.searchsorted(present, bins)), np.array(summary)
+    return bins, summary
 
 
-def _means(
-    cells: Array, n_cells: int, columns: Array, weights: Array
-) -> tuple[Array, Array, Array]:
+def _means(cells: Array, n_cells: int, columns: Array, rows: Sample) -> tuple[Array, Array, Array]:
     """Rows in each cell; cells × columns of weighted means, and of their standard errors."""
-
-    slots = cells + 1
-
-    def sums(values: Any) -> Array:
-        return np.column_stack([np.bincount(slots, value, n_cells + 1) for value in values])
-
-    counts, total = sums([None]), sums([weights])
+    slots, weights = cells + 1, rows.weights if rows.weighted else None
+    counts = np.bincount(slots, minlength=n_cells + 1)
+    total = counts if weights is None else np.bincount(slots, weights, n_cells + 1)
+    means, squares = np.empty((2, len(columns), n_cells + 1))
     with np.errstate(divide="ignore", invalid="ignore"):
-        means = sums(weights * columns) / total
-        squares = sums((weights * (columns - means.T[:, slots])) ** 2)
+        for k, values in enumerate(columns):
+            weighted = values if weights is None else weights * values
+            means[k] = np.bincount(slots, weighted, n_cells + 1) / total
+            gaps = values - means[k].take(slots)
+            if weights is not None:
+                gaps *= weights
+            squares[k] = np.bincount(slots, np.square(gaps, out=gaps), n_cells + 1)
         errors = np.where(counts > 1, np.sqrt(squares * counts / (counts - 1)) / total, np.nan)
-    return counts[1:, 0], means[1:], errors[1:]
+    return counts[1:], means.T[1:], errors.T[1:]

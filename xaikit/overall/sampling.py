@@ -17,6 +17,7 @@ from scipy import sparse
 from xaikit.core.checks import Array, check_count
 from xaikit.core.explainer import Explainer
 from xaikit.core.randomness import generator
+from xaikit.core.schema import Table
 
 #: A call that would ask the model about more rows than this is refused.
 MAX_MODEL_ROWS = 10**9
@@ -37,9 +38,12 @@ class Sample:
     def __len__(self) -> int:
         return len(self.positions)
 
-    @property
+    @cached_property
     def weighted(self) -> bool:
         return bool((self.weights != self.weights[0]).any())
+
+    def column(self, table: Table, j: int) -> Array:
+        return np.asarray(table.values[:, j][self.positions])
 
     def take(self, at: Any) -> Sample:
         return replace(self, positions=self.positions[at], weights=self.weights[at])
@@ -54,12 +58,6 @@ class Sample:
             at, fraction = rng.choice(len(self), size, replace=False), size / len(self)
         return Sample(self.positions[np.sort(at)], np.ones(size), fraction * self.fraction)
 
-    def first(self, size: int, rng: np.random.Generator) -> Sample:
-        """As :meth:`draw`, for rows that are already in random order."""
-        if size >= len(self) or self.weighted:
-            return self.draw(size, rng)
-        return Sample(self.positions[:size], np.ones(size), size / len(self) * self.fraction)
-
     @cached_property
     def n_folds(self) -> int:
         return 1 if self.fraction == 1 else min(len(self), self.max_folds)
@@ -71,23 +69,32 @@ class Sample:
             return np.zeros(len(self), np.intp)
         return generator(0).permutation(len(self)) % self.n_folds
 
-    def totals(self, values: Array, part: slice = slice(None)) -> Array:
-        """Replicates of the weighted sum over the first axis. Totals of several parts add up."""
+    def fold_totals(self, values: Array, part: slice = slice(None)) -> Array:
+        """Each fold's weighted sum over the first axis. Those of several parts add up."""
         weights, flat = self.weights[part], values.reshape(len(values), -1)
         if self.n_folds == 1:
             by_fold = weights[None] @ flat
         else:
             members = (weights, self.folds[part], np.arange(len(weights) + 1))
             by_fold = sparse.csc_array(members, (self.n_folds, len(weights))) @ flat
-        return leave_out(by_fold).reshape(-1, *values.shape[1:])
+        return np.asarray(by_fold).reshape(-1, *values.shape[1:])
+
+    def means(self, fold_totals: Array) -> Array:
+        """Replicates of the weighted mean."""
+        totals = leave_out(fold_totals)
+        weights = leave_out(np.bincount(self.folds, self.weights))
+        return np.asarray(totals / weights.reshape(-1, *[1] * (totals.ndim - 1)))
+
+    def cell_totals(self, cells: Array, n_cells: int, values: Array | float = 1.0) -> Array:
+        """Replicates × cells: the weighted sum of ``values`` over the rows in each cell."""
+        slots = cells if self.n_folds == 1 else self.folds * n_cells + cells
+        sums = np.bincount(slots, self.weights * values, self.n_folds * n_cells)
+        return leave_out(sums.reshape(-1, n_cells))
 
     @cached_property
-    def total_weight(self) -> Array:
-        return self.totals(np.ones(len(self)))
-
-    def replicate_weights(self) -> Array:
-        """Replicates × rows: the weights, with those of the fold left out set to zero."""
-        return leave_out(np.equal.outer(np.arange(self.n_folds), self.folds) * self.weights)
+    def replicate_shares(self) -> Array:
+        """Replicates × rows: each row's share of the weight, or zero in the fold left out."""
+        return self.means(np.equal.outer(np.arange(self.n_folds), self.folds) * self.weights)
 
     def stderr(self, replicates: Array) -> Array:
         return jackknife(replicates, self.fraction)
@@ -97,8 +104,18 @@ def leave_out(by_fold: Array) -> Array:
     """Replicates of a sum, from each fold's part of it."""
     if len(by_fold) == 1:
         return by_fold
-    total = by_fold.sum(axis=0, keepdims=True)
-    return np.concatenate([total, total - by_fold])
+    replicates = np.empty((len(by_fold) + 1, *by_fold.shape[1:]))
+    replicates[0] = by_fold.sum(axis=0)
+    np.subtract(replicates[0], by_fold, out=replicates[1:])
+    return replicates
+
+
+def shrunk(replicates: Array, fraction: Array | float) -> Array:
+    """Replicates that already allow for the ``fraction`` drawn. An undefined one does not vary."""
+    if len(replicates) == 1:
+        return replicates
+    shifts = np.where(np.isnan(replicates), 0, replicates - replicates[0])
+    return np.asarray(replicates[0] + np.sqrt(1 - fraction) * shifts)
 
 
 def jackknife(replicates: Array, fraction: float) -> Array:

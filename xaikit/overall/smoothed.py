@@ -8,9 +8,9 @@ import numpy as np
 
 from xaikit.core.checks import Array
 from xaikit.core.evaluator import batches
+from xaikit.overall.bins import level_of
 from xaikit.overall.moves import Moves, Source, completed
-from xaikit.overall.sampling import CHUNK_CELLS
-from xaikit.overall.terms import level_of
+from xaikit.overall.sampling import CHUNK_CELLS, leave_out, shrunk
 
 
 def smoothed_effect(source: Source, j: int, grid: Array, span: float, accumulated: bool) -> Array:
@@ -34,7 +34,7 @@ def _by_kernel(source: Source, j: int, grid: Array, span: float, steps: bool) ->
     if not len(known) or np.isnan(grid).any():
         return source.flat(len(grid), np.nan)
     sample = known.draw(source.max_rows, source.rng)
-    x, width = run.ex.data.values[sample.positions, j], span * (np.ptp(grid) or 1.0)
+    x, width = sample.column(run.ex.data, j), span * (np.ptp(grid) or 1.0)
     # Weights count from each point's nearest row, so that a narrow kernel cannot underflow.
     ordered = np.sort(x)
     beside = ordered.take(np.searchsorted(ordered, grid) + np.array([[-1], [0]]), mode="clip")
@@ -45,11 +45,11 @@ def _by_kernel(source: Source, j: int, grid: Array, span: float, steps: bool) ->
         if steps:
             curves = np.diff(curves, axis=1, prepend=curves[:, :1])
         kernel = np.exp((least - ((x[part, None] - grid) / width) ** 2) / 2)[..., None]
-        totals = totals + sample.totals(np.concatenate([kernel, kernel * curves], axis=2), part)
-    usable = totals[..., :1] > 1e-9 * totals[0, :, :1]
-    means = totals[..., 1:] / np.where(usable, totals[..., :1], 1)
-    shifts = np.where(usable, means - means[0], 0)
-    return np.asarray(means[0] + np.sqrt(1 - sample.fraction) * shifts)
+        totals = totals + sample.fold_totals(
+            np.concatenate([kernel, kernel * curves], axis=2), part
+        )
+    weights, sums = np.split(leave_out(totals), [1], axis=2)
+    return shrunk(sums / np.where(weights > 1e-9 * weights[0], weights, np.nan), sample.fraction)
 
 
 def _by_level(source: Source, j: int, levels: Array, steps: bool) -> Moves | Array:
@@ -58,8 +58,8 @@ def _by_level(source: Source, j: int, levels: Array, steps: bool) -> Moves | Arr
     if not strata.weights.any():
         return source.flat(len(levels), np.nan)
     if not steps:
-        return Moves(strata, (j,), [[levels[strata.cells]]], strata.means)
+        return Moves(strata, (j,), [None], strata.means)
     seen = np.flatnonzero(strata.weights)
     previous = seen.take(np.searchsorted(seen, strata.cells) - 1, mode="clip")
-    settings = [[levels[previous]], [levels[strata.cells]]]
+    settings = [[levels[previous]], None]
     return Moves(strata, (j,), settings, lambda before, own: strata.means(own - before))

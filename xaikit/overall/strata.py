@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from xaikit.core.checks import Array
-from xaikit.overall.sampling import Sample, leave_out
+from xaikit.overall.sampling import Sample, shrunk
 
 #: A sample takes at least this many rows of each bin, or all that it has.
 MIN_ROWS = 10
@@ -36,17 +36,21 @@ class Strata:
         fractions = np.full(n_cells, rows.fraction, float)
         if size is None or size >= len(rows):
             return cls(rows, cells, weights, fractions)
+        counts = np.bincount(cells, minlength=n_cells)
+        quotas = np.maximum(MIN_ROWS, size * weights / weights.sum()).astype(int).clip(max=counts)
         order = np.argsort(cells.astype(np.min_scalar_type(n_cells)), kind="stable")
-        members = np.split(order, np.cumsum(np.bincount(cells, minlength=n_cells))[:-1])
-        quotas = np.maximum(MIN_ROWS, size * weights / weights.sum()).astype(int)
-        parts = [rows.take(at).first(quota, rng) for at, quota in zip(members, quotas, strict=True)]
-        fractions[:] = [part.fraction for part in parts]
-        sample = Sample(
-            np.concatenate([part.positions for part in parts]),
-            np.concatenate([part.weights for part in parts]),
-            fractions.min(),
-        )
-        return cls(sample, np.arange(n_cells).repeat(list(map(len, parts))), weights, fractions)
+        own = np.arange(n_cells).repeat(quotas)
+        first, whole = (counts.cumsum() - counts)[own], (quotas == counts)[own]
+        at = first + np.arange(len(own)) - (quotas.cumsum() - quotas)[own]
+        if rows.weighted:  # a bin with rows to spare draws them by weight, with replacement
+            marks = weights.cumsum()[own] - rng.random(len(own)) * weights[own]
+            drawn = rows.weights[order].cumsum().searchsorted(marks)
+            at = np.where(whole, at, drawn.clip(first, first + counts[own] - 1))
+        short = quotas < counts
+        fractions[short] *= 0 if rows.weighted else quotas[short] / counts[short]
+        chosen = rows.take(order[at])
+        sample = Sample(chosen.positions, np.where(whole, chosen.weights, 1), fractions.min())
+        return cls(sample, own, weights, fractions)
 
     def with_stand_ins(self, positions: Array, cells: Array) -> Strata:
         """These rows also count as members of these (empty) bins, without adding weight."""
@@ -62,12 +66,9 @@ class Strata:
 
         Each bin's sampling fraction is already applied, so the errors take a fraction of zero.
         """
-        sample, n_cells = self.sample, len(self.weights)
-        slot, n_slots = sample.folds * n_cells + self.cells, sample.n_folds * n_cells
-        columns = [np.ones(len(sample)), *values.T]
-        sums = np.column_stack([np.bincount(slot, sample.weights * c, n_slots) for c in columns])
-        sums = leave_out(sums.reshape(sample.n_folds, n_cells, -1))
-        with np.errstate(divide="ignore", invalid="ignore"):
-            means = sums[..., 1:] / sums[..., :1]
-        shifts = np.where(sums[..., :1] > 0, means - means[0], 0)
-        return np.asarray(means[0] + np.sqrt(1 - self.fractions)[:, None] * shifts)
+        weights, *sums = (
+            self.sample.cell_totals(self.cells, len(self.weights), column)[..., None]
+            for column in (1.0, *values.T)
+        )
+        means = np.concatenate(sums, axis=2) / np.where(weights > 0, weights, np.nan)
+        return shrunk(means, self.fractions[:, None])

@@ -10,6 +10,7 @@ from xaikit.core.columns import Column
 from xaikit.core.evaluator import Evaluator
 from xaikit.core.explainer import Explainer
 from xaikit.core.schema import Table
+from xaikit.overall.bins import Ordered
 from xaikit.overall.sampling import Sample, population
 
 
@@ -35,10 +36,7 @@ def typical_values(table: Table, rows: Sample, columns: Any = None) -> Array:
     """Codes of the median or mode of ``columns`` (by default all) among ``rows``."""
     columns = range(len(table.schema.columns)) if columns is None else columns
     return np.array(
-        [
-            _typical(table.schema.columns[j], table.values[rows.positions, j], rows.weights)
-            for j in columns
-        ]
+        [_typical(table.schema.columns[j], rows.column(table, j), rows.weights) for j in columns]
     )
 
 
@@ -46,11 +44,6 @@ def _typical(column: Column, codes: Array, weights: Array) -> float:
     known = ~np.isnan(codes)
     if not known.any():
         return float(codes[0])
-    codes, weights = codes[known], weights[known]
     if column.categorical:
-        return float(np.bincount(codes.astype(np.intp), weights).argmax())
-    low, high = (
-        sign * np.quantile(sign * codes, 0.5, weights=weights, method="inverted_cdf")
-        for sign in (1, -1)
-    )
-    return float(column.snap(np.array([low / 2 + high / 2]))[0])
+        return float(np.bincount(codes[known].astype(np.intp), weights[known]).argmax())
+    return float(column.snap(np.array([Ordered.of(codes, weights).median()]))[0])
