@@ -73,12 +73,31 @@ def test_each_ending_gets_its_format(files, tmp_path):
         assert (tmp_path / f"r.{ending}").read_bytes().startswith(start)
 
 
-def test_settings_reach_the_method(files):
-    pair = ("--set", 'features=[["rooms", "lift"]]', "--set", "max-rows=None")
+@pytest.mark.parametrize("features", ['[["rooms", "lift"]]', "Rooms:lift"])
+def test_settings_reach_the_method(features, files):
+    pair = ("--set", f"features={features}", "--set", "max-rows=None")
     frame = printed("explain", *files, "-m", "partial-dependence", *pair)
     assert (len(frame), *frame.other.unique()) == (10, "lift")
     cell = frame[(frame.value == 2) & frame.other_value].effect.item()
     assert cell == pytest.approx(MODEL.predict_proba(X.assign(rooms=2, lift=True))[:, 1].mean())
+
+
+def test_settings_take_plain_lists_whatever_the_features_are_called(files):
+    table = flats().dropna().set_axis(["2024", "age, years", "town", "a:b", "sold"], axis=1)
+    model = LinearRegression().fit(table[["2024", "age, years", "a:b"]], table["2024"])
+    saved(files[0].parent, model, table)
+
+    def profiled(*lists):
+        settings = [part for text in lists for part in ("--set", f"features={text}")]
+        frame = printed("explain", *files, "-m", "ceteris-paribus", *settings)
+        return frame.feature.astype(str).unique().tolist()
+
+    assert profiled("2024, a:b") == ["2024", "a:b"]
+    assert profiled("2024") == ["2024"]
+    assert profiled("age, years") == ["age, years"]
+    assert profiled("age, years", "2024") == ["age, years", "2024"]
+    goal = ("--set", "target=1990:", "--set", "fixed=a:b")
+    assert printed("explain", *files, "-m", "counterfactual", *goal).new_value.item() >= 1990
 
 
 def test_a_leading_equals_sign_stays_text(files):
@@ -102,6 +121,11 @@ def test_a_leading_equals_sign_stays_text(files):
         ("explain --row 3", "--rows"),
         ("explain --set budgit=5", "Did you mean 'budget'"),
         ("explain --set budget", "NAME=VALUE"),
+        ("explain --set features=a", "Unknown argument 'features'"),
+        ("explain -m ceteris-paribus --set features=rooms,twon", "Did you mean 'town'"),
+        ("explain --set method=exact --set budget=1", "--set budget=1 is too small for --set met"),
+        ("explain -j 0", "--jobs must"),
+        ("explain -t sold -m local-fidelity --scale link", "Use --scale response."),
         ("explain -m performance", "--target COLUMN"),
         ("explain -m performance -r 3", "Leave out --rows"),
         ("explain -m lime --plot force -o r.png", "only one plot"),

@@ -11,7 +11,6 @@ import xaikit as xk
 from xaikit.cli import options
 from xaikit.cli.command import FAILED, Command, say
 
-_FILES = ".json, .csv, .xlsx, .md, .tex, .png, .svg or .pdf"
 #: Methods that run in R, by their module in r_bridge.
 _IN_R = {"r.iml": "iml", "r.dalex": "dalex"}
 _STUDY_ROWS = 10
@@ -32,7 +31,7 @@ _STUDY_ROWS = 10
 @options.rows("1")
 @options.listed("--methods", metavar="A,B", help="Only these checks, such as shapley.")
 @click.option("--defaults", is_flag=True, help="Also explain why the packages' defaults differ.")
-@options.outputs(_FILES)
+@options.outputs
 @options.printed
 @options.seed
 @options.reading
@@ -89,7 +88,7 @@ def crosscheck(rows: tuple[str, ...], paths: tuple[Path, ...], **given: Any) -> 
     help="errors (the default), disagreement, faithfulness, paired or runs.",
 )
 @click.option("--checkpoint", type=options.NEW_FILE, help="Keep finished runs here, and resume.")
-@options.outputs(_FILES)
+@options.outputs
 @options.printed
 @click.option("--plot", "kind", metavar="KIND", help="The kind of plot, such as time or coverage.")
 @options.jobs
@@ -149,7 +148,7 @@ def _methods(names: Any) -> dict[str, Any]:
 @click.argument("model", type=options.FILE)
 @click.argument("data", type=options.FILE, required=False)
 @options.target
-@options.outputs(_FILES)
+@options.outputs
 @options.printed
 @click.option("--worth", metavar="COLUMN", help="For a game, the column of worths.")
 @options.reading

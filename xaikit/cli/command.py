@@ -1,5 +1,6 @@
 """How every command speaks: results on standard output, and all else in lines on standard error."""
 
+import gc
 import inspect
 import os
 import re
@@ -10,21 +11,28 @@ from functools import partial
 from typing import Any
 
 import click
+from click.exceptions import Exit, NoArgsIsHelpError
 
 say = partial(click.echo, err=True)
 
 #: Exit codes. A check that fails is told apart from one that could not be made.
 FAILED, MISTAKE = 1, 2
 
-#: Messages from the library name Python's arguments, which the commands have as options.
-_AS_OPTIONS = (
-    (r"(?:Explainer\(\.\.\., )?\b(scale|task)='(\w+)'\)?", r"--\1 \2"),
-    (r"(?:Explainer\(\.\.\., )?\boutput=(?:'[^']*'|\w+)?\)?", "--class"),
-    (r"\.select\([^)]*\)(, or use \.to_frame\(\) for all)?", "--class"),
+#: Messages from the library speak Python, which the commands say in other words.
+_PHRASES = (
     (r"Explainer\(model, X, y\)", "--target COLUMN"),
-    (r"\b(classes|predict)=(?=[ .,])", r"--\1"),
+    (r"Explainer\(\.\.\., ([^()]*)\)", r"\1"),
+    (r"\.select\([^)]*\)(, or use \.to_frame\(\) for all)?", "--class"),
+    (r"(?<=[Uu]se )an explainer with | to (the )?Explainer\b|Explainer its ", ""),
     (r" Try rows\.iloc\[\[0\]\]\.", ""),
+    (r"\boutput=(?:'[^']*'|\w+)?", "--class"),
+    (r"^(random_state|n_jobs|sample_weight|max_features|seeds|budgets)(?= must| needs)", r"\1="),
 )
+#: An argument and its value, unless it begins a quotation of the user's text.
+_ARGUMENT = re.compile(r"""(?<![\w'"-])(?<!--set )([a-z_]+)=(?:'([^']*)'|(\w+(?:[.,]\d+)*))?""")
+#: The arguments whose options have other names.
+_RENAMED = {"random_state": "seed", "n_jobs": "jobs", "sample_weight": "weights", "kind": "plot"}
+_RENAMED["target"] = "goal"
 
 
 class Mistake(click.ClickException):
@@ -32,20 +40,7 @@ class Mistake(click.ClickException):
 
 
 class Command(click.Command):
-    """Keeps the lines of the ``epilog`` as they are, under the heading "Examples"."""
-
-    def format_epilog(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
-        if self.epilog:
-            with formatter.section("Examples"):
-                for line in inspect.cleandoc(self.epilog).splitlines():
-                    formatter.write(f"  {line}\n")
-
-
-class Commands(Command, click.Group):
-    """Turns every error and warning into one line."""
-
-    command_class = Command
-    group_class = type
+    """Turns every error and warning into one line, and lists the ``epilog`` as examples."""
 
     def make_context(self, *args: Any, **kwargs: Any) -> click.Context:
         with _in_one_line():
@@ -56,14 +51,35 @@ class Commands(Command, click.Group):
             warnings.showwarning = partial(_warn, set())
             return super().invoke(ctx)
 
+    def format_epilog(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        if self.epilog:
+            with formatter.section("Examples"):
+                for line in inspect.cleandoc(self.epilog).splitlines():
+                    formatter.write(f"  {line}\n")
+
+
+class Commands(Command, click.Group):
+    command_class = Command
+    group_class = type
+
+    def __call__(self, *args: Any, **kwargs: Any) -> Any:
+        """Run as the process's only job.
+
+        Loading libraries makes a million objects and little garbage. Searching them for cycles,
+        again and again and once more at the exit, would take a fifth of a short run.
+        """
+        gc.set_threshold(200_000)
+        try:
+            return super().__call__(*args, **kwargs)
+        finally:
+            gc.freeze()
+
 
 @contextmanager
 def _in_one_line() -> Iterator[None]:
     try:
         yield
-    except (click.exceptions.Exit, click.Abort, click.exceptions.NoArgsIsHelpError):
-        raise
-    except (Mistake, BrokenPipeError):
+    except (Exit, click.Abort, NoArgsIsHelpError, Mistake, BrokenPipeError):
         raise
     except click.ClickException as error:
         raise Mistake(" ".join(error.format_message().split())) from error
@@ -81,7 +97,19 @@ def _warn(said: set[str], message: Any, *where: Any, **more: Any) -> None:
 
 
 def in_options(message: str) -> str:
-    """A message from the library as one line, in the command line's terms."""
-    for pattern, option in _AS_OPTIONS:
-        message = re.sub(pattern, option, message)
-    return re.sub(r"\s*\n\s*", " ", message.strip())[:900]
+    """A message from the library as one line, in the running command's terms."""
+    ctx = click.get_current_context()
+    flags = {flag for parameter in ctx.command.params for flag in parameter.opts}
+
+    def option(found: re.Match[str]) -> str:
+        name, value = found[1], found[2] or found[3] or ""
+        flag = "--" + _RENAMED.get(name, name).replace("_", "-")
+        if name in ctx.meta.get("settings", ()) and flag not in ("--seed", "--jobs"):
+            return f"--set {name}={value.replace(',', '') if found[3] else value}"
+        if flag not in flags:
+            return found[0]
+        return flag if value in ("", "True") else f"{flag} {value}"
+
+    for pattern, words in _PHRASES:
+        message = re.sub(pattern, words, message)
+    return re.sub(r"\s*\n\s*", " ", _ARGUMENT.sub(option, message).strip())[:900]

@@ -1,7 +1,5 @@
 """`xaikit report` and `xaikit explain`."""
 
-import inspect
-import json
 import sys
 from pathlib import Path
 from typing import Any
@@ -61,7 +59,7 @@ TELLING = "the highest, median and lowest prediction"
 @options.jobs
 @options.reading
 def report(output: Path, rows: tuple[str, ...], **given: Any) -> None:
-    from xaikit.cli.inputs.problem import among
+    from xaikit.cli.settings import read_features, read_goal
     from xaikit.cli.writing import check_paths
 
     check_paths([output], [given["model"], given["data"]], (".html", ".htm"))
@@ -71,8 +69,8 @@ def report(output: Path, rows: tuple[str, ...], **given: Any) -> None:
         files.rows(rows) if rows else None,
         title=given["title"],
         notes=[f"Model: {given['model'].name}. Data: {given['data'].name}.", *files.notes],
-        target=_goal(given["goal"], files.ex),
-        fixed=[among(name, files.ex.features, "feature") for name in given["fixed"]] or None,
+        target=None if given["goal"] is None else read_goal(given["goal"], files.ex),
+        fixed=read_features(given["fixed"], files.ex) or None,
         max_features=given["max_features"],
         r=not given["no_r"],
         random_state=given["seed"],
@@ -87,22 +85,6 @@ def report(output: Path, rows: tuple[str, ...], **given: Any) -> None:
     if "r" in made.results and (made.results["r"].to_frame().status == "fail").any():
         say("The numbers differ from R's. The page says which.")
         sys.exit(FAILED)
-
-
-def _goal(typed: str | None, ex: Any) -> Any:
-    from xaikit.cli.inputs.problem import among
-
-    if typed is None:
-        return None
-    low, colon, high = typed.partition(":")
-    if ex.classes and (not colon or typed in ex.classes):
-        return among(typed, ex.classes, "class")
-    try:
-        if colon and (low or high):
-            return tuple(float(end) if end else None for end in (low, high))
-    except ValueError:
-        pass
-    raise ValueError(f"--goal must be an interval such as 10:20, 10: or :20, not {typed!r}.")
 
 
 @click.command(
@@ -122,7 +104,7 @@ def _goal(typed: str | None, ex: Any) -> Any:
     xaikit explain forest.joblib loans.csv --rows 7 -o waterfall.png
     xaikit explain forest.joblib loans.csv -r 1-50 --set background=200 -o shapley.json
     xaikit explain forest.joblib loans.csv -m lime -r 7 --seed 0 --format csv
-    xaikit explain forest.joblib loans.csv -m partial-dependence --set features=age -o age.svg
+    xaikit explain forest.joblib loans.csv -m partial-dependence --set features=age,amount
     xaikit explain forest.joblib loans.csv -m most-confused -t risk -o errors.xlsx
     """,
 )
@@ -142,46 +124,25 @@ def _goal(typed: str | None, ex: Any) -> Any:
     "settings",
     metavar="NAME=VALUE",
     multiple=True,
-    help="An argument of the method's function, as a word or in JSON. May be repeated.",
+    help="An argument of the method's function, as a word, a list A,B or JSON. May be repeated.",
 )
-@options.outputs(".json, .csv, .xlsx, .md, .tex, .png, .svg or .pdf")
+@options.outputs
 @options.printed
 @click.option("--plot", "kind", metavar="KIND", help="The kind of plot, such as force or beeswarm.")
 @options.seed
 @options.jobs
 @options.reading
 def explain(method: str, rows: tuple[str, ...], paths: tuple[Path, ...], **given: Any) -> None:
+    from xaikit.cli.settings import arguments_of, read_arguments
     from xaikit.cli.writing import check_paths, emit
 
     check_paths(paths, [given["model"], given["data"]])
     if rows and method in FOR_MODEL:
         raise ValueError(f"{method} describes the whole model. Leave out --rows.")
     function = getattr(xk, method.replace("-", "_"))
-    arguments = _arguments(function, given)
+    typed = arguments_of(function, given["settings"])
     files = options.read(given)
+    shared = {"random_state": given["seed"], "n_jobs": given["jobs"]}
+    arguments = read_arguments(function, typed, shared, files.ex)
     chosen = [files.rows(rows) if rows else files.X[:1]] if method in FOR_ROWS else []
     emit(function(files.ex, *chosen, **arguments), given["form"], paths, kind=given["kind"])
-
-
-def _arguments(function: Any, given: dict[str, Any]) -> dict[str, Any]:
-    from xaikit.core.checks import unknown
-
-    parameters = inspect.signature(function).parameters.values()
-    known = [p.name for p in parameters if p.kind is p.KEYWORD_ONLY]
-    shared = {"random_state": given["seed"], "n_jobs": given["jobs"]}
-    arguments = {name: value for name, value in shared.items() if name in known}
-    for setting in given["settings"]:
-        name, equals, text = setting.partition("=")
-        if not equals:
-            raise ValueError(f"--set takes NAME=VALUE, such as budget=5000, not {setting!r}.")
-        if (name := name.replace("-", "_")) not in known:
-            raise unknown("argument", name, known)
-        try:
-            arguments[name] = json.loads(
-                {"True": "true", "False": "false", "None": "null"}.get(text, text)
-            )
-        except ValueError:
-            arguments[name] = text
-    if isinstance(features := arguments.get("features"), list):  # JSON has no tuple for a pair
-        arguments["features"] = [tuple(f) if isinstance(f, list) else f for f in features]
-    return arguments

@@ -29,7 +29,7 @@ from xaikit.cli.command import FAILED, Command
 @click.option("--fractions", is_flag=True, help="Compute in exact fractions.")
 @click.option("--axioms", is_flag=True, help="Test Shapley's axioms; exits with 1 if one fails.")
 @click.option("--worth", metavar="COLUMN", help="The column of worths, if it has another name.")
-@options.outputs(".json, .csv, .xlsx, .md, .tex, .png, .svg or .pdf")
+@options.outputs
 @options.printed
 @options.spelling
 def game(table: Path, solution: str, axioms: bool, paths: tuple[Path, ...], **given: Any) -> None:

@@ -56,16 +56,19 @@ def _mark(ctx: click.Context, option: click.Parameter, given: str | None) -> str
     return {"point": ".", "comma": ","}.get(given or "")
 
 
-def outputs(formats: str) -> Decorator:
-    words = f"Also write a file: {formats}. May be repeated."
-    return click.option("-o", "--output", "paths", type=NEW_FILE, multiple=True, help=words)
-
-
 def rows(default: str) -> Decorator:
     words = f"Row numbers from 1, such as 3,7,10-12, or 'all'.  [default: {default}]"
     return click.option("-r", "--rows", metavar="ROWS", multiple=True, help=words)
 
 
+outputs = click.option(
+    "-o",
+    "--output",
+    "paths",
+    type=NEW_FILE,
+    multiple=True,
+    help="Also write a file: .json, .csv, .xlsx, .md, .tex, .png, .svg or .pdf. May be repeated.",
+)
 seed = click.option("--seed", type=click.IntRange(0), metavar="N", help="Fixes every random draw.")
 jobs = click.option(
     "-j", "--jobs", type=int, metavar="N", help="Worker processes; -1 for one on each core."
@@ -85,7 +88,7 @@ spelling = together(
     click.option(
         "--decimal", type=click.Choice(["point", "comma"]), callback=_mark, help="The decimal mark."
     ),
-    click.option("--encoding", metavar="NAME", help="A text file's encoding, such as cp1252."),
+    click.option("--encoding", metavar="NAME", help="A text file's encoding, if it is not UTF-8."),
 )
 reading = together(
     click.option("--id", "id_column", metavar="COLUMN", help="Name the rows by this column."),

@@ -7,7 +7,6 @@ from pathlib import Path
 from typing import Any
 
 import click
-import matplotlib
 import pandas as pd
 
 import xaikit as xk
@@ -29,11 +28,11 @@ def check_paths(
             raise ValueError(f"Cannot write {path}: its name must end in {', '.join(formats)}.")
         if not path.expanduser().parent.is_dir():
             raise ValueError(f"Cannot write {path}: the folder {path.parent} does not exist.")
-        if any(same_file(path, other) for other in read):
+        if any(_same_file(path, other) for other in read):
             raise ValueError(f"Cannot write {path}: this command reads it. Choose another name.")
 
 
-def same_file(a: Path, b: Path) -> bool:
+def _same_file(a: Path, b: Path) -> bool:
     a, b = a.expanduser(), b.expanduser()
     return a.samefile(b) if a.exists() and b.exists() else a.resolve() == b.resolve()
 
@@ -79,6 +78,8 @@ def _content(result: Any, suffix: str, table: pd.DataFrame | None, kind: str | N
 
 
 def _image(result: Any, suffix: str, kind: str | None) -> bytes:
+    import matplotlib  # slow to load, and most runs draw nothing
+
     matplotlib.use("agg")
     try:
         drawn = result.plot() if kind is None else result.plot(kind=kind)

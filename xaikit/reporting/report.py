@@ -10,11 +10,12 @@ from typing import Any
 import numpy as np
 
 from xaikit.core.checks import check_count
-from xaikit.core.evaluator import Evaluator, n_workers
+from xaikit.core.evaluator import Evaluator
 from xaikit.core.explainer import Explainer
 from xaikit.core.provenance import FrozenDict
 from xaikit.core.randomness import resolve_seed
 from xaikit.core.saving import write_atomically
+from xaikit.core.workers import n_workers
 from xaikit.local.counterfactuals.goal import read_target
 from xaikit.reporting.analysis import Analysis
 from xaikit.reporting.blocks import Section

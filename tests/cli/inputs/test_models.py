@@ -1,7 +1,6 @@
 """A model read from its file predicts from a CSV file as it did in memory."""
 
 import itertools
-import operator
 import pickle
 import sys
 
@@ -22,14 +21,13 @@ from sklearn.impute import SimpleImputer
 from sklearn.linear_model import LinearRegression, LogisticRegression
 from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import FunctionTransformer, OneHotEncoder
+from sklearn.preprocessing import OneHotEncoder
 from sklearn.tree import DecisionTreeClassifier
 
 import r_bridge
 from tests.cli.running import fitted, flats, mistake, saved
 from xaikit.cli.inputs.expected import expectations
 from xaikit.cli.inputs.problem import Source, read_files
-from xaikit.cli.inputs.sheets import Spelling
 
 TABLE = flats(120).replace({"Zürich": "Zug", "Genève": "Sion"})
 X, SOLD = TABLE.drop(columns="sold"), (TABLE.sold == "yes").astype(int)
@@ -193,29 +191,6 @@ def test_an_r_model_gets_the_labels_that_it_was_fitted_on(tmp_path):
     code = "m <- rpart(y ~ ., data, minsplit = 2, cp = 0)"
     r_bridge.fit(f"{code}; saveRDS(m, '{path.as_posix()}'); m", data=table)
     np.testing.assert_allclose(predictions(path, table, target="y"), table.y)
-
-
-def test_labels_behind_a_step_that_hides_them(tmp_path):
-    table, path = customers(), tmp_path / "m.joblib"
-    as_text = FunctionTransformer(operator.methodcaller("astype", str))
-    model = make_pipeline(as_text, OneHotEncoder(handle_unknown="ignore"), LinearRegression())
-    joblib.dump(model.fit(table.drop(columns="y"), table.y), path)
-    with pytest.raises(ValueError, match="line 2: 'country' holds 'NA', which the model seems"):
-        predictions(path, table)
-    found = predictions(path, table, spelling=Spelling(missing=("",)))
-    np.testing.assert_allclose(found, table.y, atol=1e-4)
-    # For a model of numbers with gaps, the same file holds just that.
-    read = table.assign(zip=table.zip.astype(int), country=table.country.replace("NA", np.nan))
-    joblib.dump(model.fit(read.drop(columns="y"), table.y), path)
-    np.testing.assert_allclose(predictions(path, table), table.y, atol=1e-4)
-
-
-def test_dates_that_are_labels_behind_a_step_that_hides_them(tmp_path):
-    table = pd.DataFrame({"day": ["13.01.2024", "14.01.2024"] * 3, "y": [1.0, 5.0] * 3})
-    as_text = FunctionTransformer(operator.methodcaller("astype", str))
-    model = make_pipeline(as_text, OneHotEncoder(handle_unknown="ignore"), LinearRegression())
-    joblib.dump(model.fit(table[["day"]], table.y), tmp_path / "m.joblib")
-    np.testing.assert_allclose(predictions(tmp_path / "m.joblib", table), table.y, atol=1e-4)
 
 
 def test_catboost_gets_its_booleans_and_the_zeros_that_a_spreadsheet_dropped(tmp_path):

@@ -2,12 +2,14 @@
 
 import re
 import unicodedata
+from pathlib import Path
 
 import joblib
 import numpy as np
 import openpyxl
 import pandas as pd
 import pytest
+from sklearn.dummy import DummyRegressor
 
 from r_bridge import fit
 from tests.cli.running import fitted, flats
@@ -17,6 +19,7 @@ from xaikit.cli.inputs.problem import Source, read_files
 from xaikit.cli.inputs.sheets import Spelling
 from xaikit.cli.inputs.tables import read_columns
 
+WORKBOOKS = Path(__file__).with_name("workbooks")
 TABLE = flats()
 CLEAN = TABLE.to_csv(index=False)
 HEAD, FIRST, *REST = CLEAN.splitlines()
@@ -61,8 +64,6 @@ SAME = {
     "NA": TABLE.to_csv(index=False, na_rep="NA"),
     "null": TABLE.to_csv(index=False, na_rep="null"),
     "byte-order mark": CLEAN.encode("utf-8-sig"),
-    "UTF-16": TABLE.to_csv(index=False, sep="\t").encode("utf-16"),
-    "Windows' encoding": european().encode("cp1252"),
     "split accents": unicodedata.normalize("NFD", CLEAN),
     "Windows' line ends": CLEAN.replace("\n", "\r\n"),
     "old Mac line ends": CLEAN.replace("\n", "\r"),
@@ -103,6 +104,8 @@ REFUSED = {
     lines(FIRST, HEAD, *REST): "line 1 looks like data, but is above the header",
     lines(HEAD, FIRST.replace(".", ","), *REST): "line 2 has 6 fields, and the header has 5",
     re.sub(r"(?m)^(\d+\.\d+)?", lambda m: m[0].replace(".", ","), CLEAN): "line 2 has 6 fields",
+    lines(f"{HEAD},", f"{FIRST.replace('.', ',')},", *(f"{r}," for r in REST)): "line 2 has 7",
+    lines(HEAD, "1,5,2,Genève,True,", *REST): "line 2 has 6 fields, and the",
     CLEAN[:-9]: "line 41 has",
     lines(HEAD, '1,2,"Genève', *REST): "line 2: a quotation mark",
     CLEAN + "Source: a survey,,,,\n": "line 42 holds only 'Source: a survey'",
@@ -172,14 +175,45 @@ def test_cells_merged_down_a_column_share_their_value(model, tmp_path):
     assert read_files(Source(model, tmp_path / "t.xlsx")).X.town.tolist() == table.town.tolist()
 
 
-def test_another_encoding_is_refused_until_it_is_named(tmp_path):
-    table = TABLE.replace({"Genève": "Łódź"})
-    joblib.dump(fitted(table), model := tmp_path / "m.joblib")
-    path = write(tmp_path / "t.csv", table.to_csv().encode("cp1250"))
-    with pytest.raises(ValueError, match=r"the model knows 'Łódź'.*--encoding"):
+@pytest.mark.parametrize("encoding", ["cp1252", "utf-16"])
+def test_another_encoding_is_refused_until_it_is_named(encoding, model, tmp_path):
+    path = write(tmp_path / "t.csv", european().encode(encoding))
+    with pytest.raises(ValueError, match=f"is not UTF-8 text.*--encoding.*{encoding}"):
         read_files(Source(model, path))
-    found = read_files(Source(model, path, spelling=Spelling(encoding="cp1250")))
-    assert found.X.town.equals(table.town)
+    assert_is_the_table(
+        read_files(Source(model, path, "sold", spelling=Spelling(encoding=encoding)))
+    )
+
+
+def sheet(name, *columns):
+    """From one of three workbooks, written by LibreOffice (.xls, .ods) and pyxlsbwriter."""
+    body = read_body(WORKBOOKS / name, columns, Spelling())
+    kinds = {name: Expected("text" if name == "zip" else "any") for name in columns}
+    return read_columns(body, kinds, Spelling(), []).to_dict("list")
+
+
+@pytest.mark.parametrize("name", ["flats.xls", "flats.xlsb", "flats.ods"])
+def test_other_kinds_of_workbook(name):
+    assert sheet(name, "town", "area", "zip", "built", "twice") == {
+        "town": ["Zürich", "Genève"],
+        "area": [52.5, 1234.125],
+        "zip": ["00501", "10115"],
+        "built": pd.to_datetime(["2024-01-31", "1999-02-01"]).tolist(),
+        "twice": [105, 2468.25],
+    }
+
+
+def test_no_cell_of_a_workbook_is_missing_unless_it_is_empty(model, tmp_path):
+    for name in ("flats.xls", "flats.ods"):
+        with pytest.raises(ValueError, match="row 3: 'x' holds '#DIV/0!'"):
+            sheet(name, "x")
+    assert sheet("flats.xls", "floor") == {"floor": [1, 1, 2]}
+    joblib.dump(DummyRegressor().fit(pd.DataFrame({"floor": [1]}), [1]), tmp_path / "m.pkl")
+    with pytest.raises(ValueError, match="cells merged down a column"):
+        read_files(Source(tmp_path / "m.pkl", WORKBOOKS / "flats.ods"))
+    TABLE.replace({"rooms": {2: "=1+1"}}).to_excel(tmp_path / "t.xlsx", engine="openpyxl")
+    with pytest.raises(ValueError, match="formulas with no value"):
+        read_files(Source(model, tmp_path / "t.xlsx"))
 
 
 def test_a_cell_in_error_is_not_taken_for_missing(model, tmp_path):
@@ -205,11 +239,23 @@ def test_a_code_for_missing_values_in_any_format(writer, model, tmp_path):
     assert_is_the_table(read_files(source))
 
 
-def test_a_file_past_the_limit_is_refused_unread(model, tmp_path):
-    with (tmp_path / "t.csv").open("wb") as file:
-        file.truncate(250 * 10**6 + 1)
-    with pytest.raises(ValueError, match="over the limit of 250 MB"):
+def test_a_file_past_a_limit_is_refused_unread(model, tmp_path, monkeypatch):
+    with write(tmp_path / "t.csv", CLEAN).open("ab") as file:
+        file.truncate(2000 * 10**6 + 1)
+    with pytest.raises(ValueError, match="over the limit of 2,000 MB"):
         read_files(Source(model, tmp_path / "t.csv"))
+    monkeypatch.setattr("xaikit.cli.inputs.sheets.MAX_CELLS", 150)
+    TABLE.to_parquet(tmp_path / "t.parquet")
+    for path in (write(tmp_path / "t.csv", CLEAN), tmp_path / "t.parquet"):
+        with pytest.raises(ValueError, match="cells, over the limit"):
+            read_files(Source(model, path))
+
+
+def test_a_long_file_keeps_its_rows_in_order_and_its_line_numbers(tmp_path):
+    values = (np.arange(40_000) / 8).tolist()
+    assert column(tmp_path, values).tolist() == values
+    with pytest.raises(ValueError, match="line 40002: 'x' holds 'NAN'"):
+        column(tmp_path, [*values, "NAN"])
 
 
 def test_notes_tell_of_new_labels_gaps_and_rows_without_a_target(model, tmp_path):

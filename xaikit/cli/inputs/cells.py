@@ -1,13 +1,16 @@
-"""One column of a file as its distinct cells, so that each is read once."""
+"""One column of a file, and its distinct cells, so that each is read once."""
 
 from collections.abc import Hashable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
 
-from xaikit.cli.inputs.layout import Body
+from xaikit.cli.inputs.layout import PACKED, Body
 from xaikit.core.checks import Array
 
 
@@ -15,20 +18,37 @@ from xaikit.core.checks import Array
 class Cells:
     body: Body
     name: Hashable
-    distinct: list[Any]
-    #: For each row, its place in ``distinct``, or −1 if it is missing.
-    codes: Array
+    column: pd.Series
 
-    @classmethod
-    def of(cls, body: Body, name: Hashable, column: pd.Series) -> "Cells":
-        codes, distinct = pd.factorize(column.astype(object))
-        return cls(body, name, distinct.tolist(), codes)
+    @cached_property
+    def _factorized(self) -> tuple[Array, list[Any]]:
+        codes, distinct = pd.factorize(self.column)
+        return codes, distinct.tolist()
+
+    @property
+    def distinct(self) -> list[Any]:
+        return self._factorized[1]
+
+    @property
+    def codes(self) -> Array:
+        """For each row, its place in ``distinct``, or −1 if it is missing."""
+        return self._factorized[0]
+
+    @property
+    def texts(self) -> Any:
+        """The column as an Arrow array if it is a text file's, and else None."""
+        return pa.array(self.column) if self.column.dtype == PACKED else None
 
     def without(self, missing: set[str]) -> "Cells":
         """The same, with the cells that read as one of these words made missing."""
-        keep = np.array([str(cell).strip() not in missing for cell in self.distinct], bool)
-        codes = np.append(np.where(keep, np.cumsum(keep) - 1, -1), -1)[self.codes]
-        return Cells(self.body, self.name, [self.distinct[k] for k in np.flatnonzero(keep)], codes)
+        if (texts := self.texts) is not None:
+            words = pa.array(missing, pa.string())
+            gone = np.asarray(pc.is_in(pc.utf8_trim_whitespace(texts), words))
+        else:
+            gone = np.array([str(c).strip() in missing for c in self.distinct] + [False])[
+                self.codes
+            ]
+        return replace(self, column=self.column.mask(gone)) if gone.any() else self
 
     def share(self, chosen: Any) -> float:
         """The part of the rows with a value whose cell is among the ``chosen`` (a mask)."""
@@ -36,10 +56,7 @@ class Cells:
 
     def spread(self, values: Any) -> pd.Series:
         """A column from one value for each distinct cell."""
-        series = pd.Series(values)
-        if (self.codes < 0).any():
-            return series.reindex(self.codes).reset_index(drop=True)
-        return series.take(self.codes).reset_index(drop=True)
+        return pd.Series(values).reindex(self.codes).reset_index(drop=True)
 
     def describe(self, k: int) -> str:
         """Where a distinct cell first stands, and what it holds."""

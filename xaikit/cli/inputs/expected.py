@@ -116,7 +116,7 @@ def _follow(step: Any, origins: Origins, found: Found) -> Origins:
         return origins if len(step.get_feature_names_out()) == len(origins) else []
     if hasattr(step, "categories_"):
         takes = [Expected.of_levels(levels) for levels in step.categories_]
-    elif name == "SimpleImputer" or type(step).__module__.startswith(_TAKE_NUMBERS):
+    elif name == "SimpleImputer" or type(step).__module__.startswith(_TAKE_NUMBERS) or (name.startswith("HistGradientBoosting") and step.is_categorical_ is None):
         takes = [NUMBER] * len(origins)
     elif "xgboost" in libraries:
         takes = _xgboost(xgboost_booster(step))

@@ -22,10 +22,9 @@ def read_labels(cells: Cells, levels: Sequence[Any], notes: list[str], *, new: s
     if not known:
         as_saved = cells.body.typed
         return cells.spread([str(c) if as_saved else cell_text(c) for c in cells.distinct])
-    indexes = [(key, _index(known, key)) for key in (_as_is, cell_text, folded, _number)]
-    labels, respelt, unseen = [], [], []
+    find, labels, respelt, unseen = matcher(known), [], [], []
     for k, cell in enumerate(cells.distinct):
-        matches = next((index[key(cell)] for key, index in indexes if key(cell) in index), [])
+        matches = find(cell)
         if len(matches) > 1:
             raise ValueError(
                 f"{cells.describe(k)}, which could be any of the model's labels "
@@ -45,6 +44,12 @@ def read_labels(cells: Cells, levels: Sequence[Any], notes: list[str], *, new: s
         strangers = listing((labels[k] for k in unseen), 3)
         notes.append(f"In {cells.name!r}, the model was not fitted on {strangers}.")
     return cells.spread(labels)
+
+
+def matcher(levels: list[Any]) -> Callable[[Any], list[Any]]:
+    """A function from a cell to the levels that it spells most nearly."""
+    indexes = [(key, _index(levels, key)) for key in (_as_is, cell_text, folded, _number)]
+    return lambda cell: next((index[key(cell)] for key, index in indexes if key(cell) in index), [])
 
 
 def _check_unseen(cells: Cells, unseen: list[int], known: list[Any], new: str) -> None:

@@ -8,6 +8,8 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
 
 from xaikit.cli.inputs.cells import Cells
 from xaikit.core.checks import Array
@@ -24,12 +26,11 @@ _PATTERNS = {
     for mark, groups in _GROUPING.items()
 }
 _TO_PLAIN = {mark: str.maketrans(mark, ".", groups) for mark, groups in _GROUPING.items()}
-_PLAIN = {mark: re.compile(rf"[0-9eE{mark}+-]*") for mark in MARKS}
 
 
 def as_number(cell: Any, mark: str) -> float | None:
     if not isinstance(cell, str):
-        return float(cell) if isinstance(cell, int | float | Decimal) else None
+        return float(cell) if type(cell) in (int, float, Decimal) else None
     text = cell.strip().translate(_TYPOGRAPHY)
     return float(text.translate(_TO_PLAIN[mark])) if _PATTERNS[mark].fullmatch(text) else None
 
@@ -39,21 +40,27 @@ def are_numbers(cells: Cells) -> list[bool]:
 
 
 def readings(cells: Cells, marks: Sequence[str]) -> dict[str, Array]:
-    """The distinct values, under each decimal mark that makes numbers of all the cells."""
-    found = {mark: _read_all(cells.distinct, mark) for mark in marks}
+    """Each row's value, under each decimal mark that makes numbers of all the cells."""
+    first = cells.column[:20].dropna().tolist()  # these rule out most marks at no cost
+    likely = [mark for mark in marks if all(as_number(cell, mark) is not None for cell in first)]
+    found = {mark: _read_all(cells, mark) for mark in likely}
     return {mark: values for mark, values in found.items() if values is not None}
 
 
-def _read_all(distinct: list[Any], mark: str) -> Array | None:
-    if set(map(type, distinct)) == {str} and _PLAIN[mark].fullmatch("".join(distinct)):
-        with contextlib.suppress(ValueError):  # such as a date, which the loop below finds at once
-            return np.array([float(cell.replace(mark, ".")) for cell in distinct])
+def _read_all(cells: Cells, mark: str) -> Array | None:
+    if (texts := cells.texts) is not None:
+        if mark == ",":  # a point then groups digits, and must not pass for the decimal mark
+            texts = pc.replace_substring(pc.replace_substring(texts, ".", "'"), ",", ".")
+        with contextlib.suppress(pa.ArrowInvalid):  # the loop knows more ways to write a number
+            plain = np.asarray(texts.cast(pa.float64()))
+            if np.isnan(plain).sum() == texts.null_count:
+                return plain
     values = []
-    for cell in distinct:
+    for cell in cells.distinct:
         if (value := as_number(cell, mark)) is None:
             return None
         values.append(value)
-    return np.array(values, dtype=float)
+    return np.append(values, np.nan)[cells.codes]
 
 
 def not_numbers(cells: Cells, marks: Sequence[str], remedy: str) -> ValueError:
@@ -79,24 +86,29 @@ def settle(columns: Sequence[tuple[Cells, dict[str, Array]]]) -> list[pd.Series]
             for mark, other in (".,", ",.")
         )
         raise ValueError(f"{point}, but {comma}. Use one decimal mark, or name it with --decimal.")
-    settled = []
-    for cells, found in columns:
-        mark = next(iter(telling), ".")
-        if not telling and len(differing := np.flatnonzero(found["."] != found[","])):
-            k = differing[0]
-            # Between commas, or in a format with types, nobody writes thousands with points.
-            plain = cells.body.sep == "," or cells.body.typed
-            if not plain or any("," in str(cells.distinct[k]) for k in differing):
-                raise ValueError(
-                    f"{cells.describe(k)}, which could be {found['.'][k]:g} or {found[','][k]:g}. "
-                    "Name the decimal mark with --decimal point or --decimal comma."
-                )
-        settled.append(cells.spread(_whole_if_possible(found[mark], cells)))
-    return settled
+    if not telling:
+        for cells, found in columns:
+            _check_one_reading(cells, found["."], found[","])
+    mark = next(iter(telling), ".")
+    return [_whole_if_possible(found[mark], cells) for cells, found in columns]
 
 
-def _whole_if_possible(values: Array, cells: Cells) -> Any:
-    if (np.abs(values) < 2**53).all():
-        return values.astype(np.int64) if len(values) and (values % 1 == 0).all() else values
-    digits = all(isinstance(c, str) and re.fullmatch(r"-?\d+", c.strip()) for c in cells.distinct)
-    return [int(cell) for cell in cells.distinct] if digits else values
+def _check_one_reading(cells: Cells, point: Array, comma: Array) -> None:
+    differing = np.flatnonzero((point != comma) & ~np.isnan(point))
+    if cells.body.sep == "," or cells.body.typed:  # there, nobody writes thousands with points
+        differing = differing[abs(point[differing]) > abs(comma[differing])]
+    if len(differing):
+        i = differing[0]
+        raise ValueError(
+            f"{cells.describe(cells.codes[i])}, which could be {point[i]:g} or {comma[i]:g}. "
+            "Name the decimal mark with --decimal point or --decimal comma."
+        )
+
+
+def _whole_if_possible(values: Array, cells: Cells) -> pd.Series:
+    if (values != values.round()).any(where=~np.isnan(values)):
+        return pd.Series(values)
+    if (abs(values) >= 2**53).any():  # too long for a float
+        digits = all(re.fullmatch(r"-?\d+", str(cell).strip()) for cell in cells.distinct)
+        return cells.spread(list(map(int, cells.distinct))) if digits else pd.Series(values)
+    return pd.Series(values if np.isnan(values).any() else values.astype(np.int64))

@@ -14,20 +14,25 @@ from r_bridge.sources import read_rds
 from xaikit.cli.inputs.expected import (
     NUMBER,
     Expected,
+    Found,
     expectations,
     formula_data,
     transformed_target,
 )
+from xaikit.cli.inputs.hidden_labels import Hidden
 from xaikit.cli.inputs.layout import Body, name_key, read_body
 from xaikit.cli.inputs.models import read_model
-from xaikit.cli.inputs.probing import check_hidden_labels, coded_columns, restore_labels, try_model
+from xaikit.cli.inputs.probing import coded_columns, try_model
 from xaikit.cli.inputs.rows import choose_rows, row_labels
-from xaikit.cli.inputs.sheets import ROW_NAMES, Spelling, cell_text
+from xaikit.cli.inputs.sheets import ROW_NAMES, Spelling, cell_text, check_gaps
 from xaikit.cli.inputs.tables import read_columns
 from xaikit.core.adapters import adapt
 from xaikit.core.checks import listing, unknown
 from xaikit.core.explainer import Explainer
-from xaikit.core.model import Model, libraries_of
+from xaikit.core.model import Model
+
+#: The most columns of whole numbers that are tested for lost zeros with no sign of any.
+MAX_GUESSED = 50
 
 
 @dataclass(frozen=True)
@@ -90,23 +95,33 @@ def read_files(source: Source) -> Files:
     table = read_columns(
         body, expected, source.spelling, notes, classes=source.target, new_labels=source.new_labels
     )
+    if not body.typed and table.isna().any(axis=None):
+        check_gaps(source.data)
     table.index = row_labels(body, source.id_column, notes)
-    if isinstance(model, RModel):
-        table = table.apply(_as_r_dates)
-    hidden = [n for n in names if expected[n].kind != "number" and not expected[n].levels]
-    if hidden and not body.typed:
-        table[names] = restore_labels(known, table[names], body, hidden, source.spelling.missing)
-    try_model(known, table[names], body.name)
-    by_formula = isinstance(model, RModel) or formula_data(model) is not None
-    if coded := coded_columns(known, table[names], expected, probe=by_formula):
-        table = table.astype(dict.fromkeys(coded, "category"))
+    X, by_r = table[names].copy(deep=False), isinstance(model, RModel)
+    X = X.apply(_as_r_dates) if by_r else X
+    # R lists its levels, and refuses others.
+    _settle_hidden(Hidden(known, X, body, notes, source.new_labels), expected, source, not by_r)
+    try_model(known, X, body.name)
+    if coded := coded_columns(known, X, expected, probe=by_r or formula_data(model) is not None):
+        X = X.astype(dict.fromkeys(coded, "category"))
         notes.append(f"The model takes the numbers in {listing(coded)} as labels.")
-    if "catboost" in libraries_of(model) and not source.new_labels:
-        check_hidden_labels(model, table, names)
-    if gaps := [f"{n:,} in {name!r}" for name, n in table[names].isna().sum().items() if n]:
+    if gaps := [f"{n:,} in {name!r}" for name, n in X.isna().sum().items() if n]:
         notes.append(f"Missing values: {', '.join(gaps[:8])}{', …' * (len(gaps) > 8)}.")
-    used = _with_target(table, source.target, notes)
-    return Files(_explainer(model, known, used, names, source, predict), table[names], notes)
+    used, others = _with_target(X, table.drop(columns=names), source.target, notes)
+    return Files(_explainer(model, known, used, others, source, predict), X, notes)
+
+
+def _settle_hidden(hidden: Hidden, expected: Found, source: Source, guess: bool) -> None:
+    """Ask the model about each column whose kind or labels it does not record."""
+    names = [n for n in hidden.X if expected[n].kind != "number" and not expected[n].levels]
+    whole = {name for name in names if hidden.X[name].dtype.kind == "i"}
+    as_written = {among(name, list(hidden.X), "feature") for name in source.text}
+    for name in names:
+        signless = len(whole) > MAX_GUESSED and name in whole and not hidden.has_codes
+        hidden.respell(name, guess=guess and not signless and name not in as_written)
+    for name in names:
+        hidden.check_na(name, source.spelling.missing)
 
 
 def _model(source: Source) -> Any:
@@ -175,29 +190,32 @@ def _as_r_dates(column: pd.Series) -> pd.Series:
     return column.dt.date if days and column.equals(column.dt.normalize()) else column
 
 
-def _with_target(table: pd.DataFrame, target: str | None, notes: list[str]) -> pd.DataFrame:
-    if target is None or not (lacking := table[target].isna()).any():
-        return table
+def _with_target(
+    X: pd.DataFrame, others: pd.DataFrame, target: str | None, notes: list[str]
+) -> tuple[pd.DataFrame, pd.DataFrame]:
+    """The features and the ``others`` (target and weights) of the rows that have a target."""
+    if target is None or not (lacking := others[target].isna()).any():
+        return X, others
     if lacking.all():
         raise ValueError(f"The column {target!r} is empty. Name another, or leave out --target.")
     notes.append(
         f"Left out of the data for lack of {target!r}, though they can be explained: "
-        f"rows {listing(table.index[lacking], 5)}."
+        f"rows {listing(X.index[lacking], 5)}."
     )
-    kept = table[~lacking].infer_objects()
-    y = kept[target]
-    return kept.astype({target: np.int64}) if y.dtype.kind == "f" and not (y % 1).any() else kept
+    kept = others[~lacking].infer_objects()
+    whole = kept[target].dtype.kind == "f" and not (kept[target] % 1).any()
+    return X[~lacking].infer_objects(), kept.astype({target: np.int64} if whole else {})
 
 
 def _explainer(
     model: Any,
     known: Model,
-    table: pd.DataFrame,
-    names: list[Hashable],
+    X: pd.DataFrame,
+    others: pd.DataFrame,
     source: Source,
     predict: str | None,
 ) -> Explainer:
-    y = None if source.target is None else table[source.target]
+    y = None if source.target is None else others[source.target]
     numbered = known.task == "classification" and known.source is not None and not source.classes
     if numbered and y is not None and _any_text(y.unique()) and not _any_text(known.classes or ()):
         raise ValueError(
@@ -209,13 +227,13 @@ def _explainer(
         "task": source.task,
         "classes": list(source.classes) or None,
         "scale": source.scale,
-        "sample_weight": None if source.weights is None else table[source.weights],
+        "sample_weight": None if source.weights is None else others[source.weights],
     }
-    ex = Explainer(model, table[names], y, **options)
+    ex = Explainer(model, X, y, **options)
     if source.explained_class is None:
         return ex
     output = among(source.explained_class, ex.classes or ex.outputs, "class")
-    return Explainer(model, table[names], y, output=output, **options)
+    return Explainer(model, X, y, output=output, **options)
 
 
 def _any_text(labels: Any) -> bool:

@@ -14,12 +14,12 @@ def row_labels(body: Body, id_column: str | None, notes: list[str]) -> pd.Index:
     """Numbers from 1, so that a file gives the same rows with or without its row names."""
     numbered = pd.RangeIndex(1, len(body.cells) + 1)
     if id_column is None:
-        first = map(cell_text, body.cells.iloc[:, 0])
-        if body.header[0] == ROW_NAMES and list(first) != list(map(str, numbered)):
+        named = body.header[0] == ROW_NAMES
+        first = map(cell_text, body.cells.iloc[:, 0].tolist()) if named else ()
+        if any(name != str(i) for i, name in enumerate(first, 1)):
             notes.append(f"Rows are numbered from 1. --id {ROW_NAMES} uses the file's names.")
         return numbered
-    cells = body.cells.iloc[:, body.positions([id_column])[0]]
-    texts = [cell_text(cell) for cell in cells]
+    texts = list(map(cell_text, body.column(id_column).tolist()))
     whole = all(re.fullmatch(r"0|-?[1-9]\d{0,17}", text) for text in texts)
     labels = pd.Index(list(map(int, texts)) if whole else texts, name=id_column)
     if labels.has_duplicates:

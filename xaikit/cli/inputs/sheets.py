@@ -1,17 +1,18 @@
 """A data file as rows of cells, before anything is known of its header or types."""
 
 import csv
-import importlib.util
-import io
+import re
+import signal
 import unicodedata
-from collections.abc import Sequence
+import zipfile
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
-import chardet
-import clevercsv
 import pandas as pd
 from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook, CellError
 
@@ -21,16 +22,23 @@ from xaikit.core.checks import unknown
 TEXT = (".csv", ".tsv", ".tab", ".txt", ".dat", ".data")
 WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
 PARQUET = (".parquet", ".pq")
-#: As cells in memory, text takes about 15 times its size, and a compressed workbook 100 times.
-MAX_TEXT_BYTES, MAX_WORKBOOK_BYTES = 250 * 10**6, 50 * 10**6
-#: A table has too few words to tell one single-byte encoding from another.
-ENCODINGS = ("utf-8", "utf-8-sig", "utf-16", "cp1252")
+#: Each keeps the memory that reading takes to about 8 GB.
+MAX_CELLS, MAX_TEXT_BYTES, MAX_WORKBOOK_BYTES = 200 * 10**6, 2000 * 10**6, 200 * 10**6
+#: How far down a header is looked for.
+TOP_ROWS = 50
 ROW_NAMES = "rownames"
+_FALSE_GAPS = {
+    rb'<c r="\w+"(?: s="\d+")?><f\b[^<]*(?:</f>)?(?:<v ?/>|<v></v>)?</c>': "formulas with no value",
+    rb'table:number-rows-spanned="(?!1")': "cells merged down a column, which .ods hides",
+}
+
+#: A row's line number, and its cells.
+Row = tuple[int, list[Any]]
 
 
 @dataclass(frozen=True)
 class Spelling:
-    """How a file is written. Whatever is None is found from the file."""
+    """How a file is written. Whatever is None is found from the file, but text is UTF-8."""
 
     sheet: str | None = None
     sep: str | None = None
@@ -40,21 +48,18 @@ class Spelling:
     missing: tuple[str, ...] = ()
 
 
-@dataclass(frozen=True)
 class Sheet:
-    """The rows that are not empty, each with its line number."""
+    """The rows that are not empty: the ``top`` ones, and the ``rest`` to be read once."""
 
-    name: str
-    rows: list[list[Any]]
-    lines: Sequence[int]
-    #: None for a workbook.
-    sep: str | None = None
-    #: Whether a field too many in every row can only be R's row name, and not a decimal comma.
-    may_name_rows: bool = False
-
-    @property
-    def unit(self) -> str:
-        return "row" if self.sep is None else "line"
+    def __init__(
+        self, name: str, rows: Iterator[Row], sep: str | None = None, may_name_rows: bool = False
+    ) -> None:
+        self.name, self.top, self.rest = name, list(islice(rows, TOP_ROWS)), rows
+        #: None for a workbook.
+        self.sep = sep
+        self.unit = "row" if sep is None else "line"
+        #: Whether a field too many in every row can only be R's row name, and no decimal comma.
+        self.may_name_rows = may_name_rows
 
 
 def read_sheets(path: Path, spelling: Spelling) -> list[Sheet] | pd.DataFrame:
@@ -74,58 +79,81 @@ def read_sheets(path: Path, spelling: Spelling) -> list[Sheet] | pd.DataFrame:
     limit = MAX_TEXT_BYTES if suffix in TEXT else MAX_WORKBOOK_BYTES
     if path.stat().st_size > limit:
         raise ValueError(
-            f"{path} is over the limit of {limit // 10**6} MB for its format. "
+            f"{path} is over the limit of {limit // 10**6:,} MB for its format. "
             "Save it as Parquet, or keep a sample of its rows."
         )
     sheets = [_text(path, spelling)] if suffix in TEXT else _workbook(path, spelling.sheet)
-    if not any(sheet.rows for sheet in sheets):
+    if not any(sheet.top for sheet in sheets):
         raise ValueError(f"{path} is empty.")
-    return [sheet for sheet in sheets if sheet.rows]
+    return [sheet for sheet in sheets if sheet.top]
+
+
+def _check_cells(name: Path | str, n_cells: float) -> None:
+    if n_cells > MAX_CELLS:
+        raise ValueError(
+            f"{name} has about {n_cells / 1e6:,.0f} million cells, over the limit of "
+            f"{MAX_CELLS // 10**6} million. Keep a sample of its rows, or only the model's columns."
+        )
 
 
 def _text(path: Path, spelling: Spelling) -> Sheet:
-    content = path.read_bytes()
-    guess = partial(chardet.detect, max_bytes=len(content) + 1, include_encodings=ENCODINGS)
-    encoding = spelling.encoding or guess(content)["encoding"]
-    try:
-        text = content.decode(encoding or "utf-8").removeprefix("\ufeff")
-    except (UnicodeError, LookupError) as error:
-        raise ValueError(
-            f"{path} cannot be read as text ({error}). Name its encoding with --encoding."
-        ) from None
-    if "\0" in text:
-        line = text.count("\n", 0, text.index("\0")) + 1
-        raise ValueError(f"{path}, line {line} has a NUL character: it is damaged, or is not text.")
+    import clevercsv  # slow to load, and other formats do not need it
+
+    sample = "".join(islice(_lines(path, spelling.encoding), TOP_ROWS))
     sep = spelling.sep
     if sep is None:
         # Only the separator is taken: quoted fields may first appear after the sample.
-        dialect = clevercsv.Detector().detect(text[:20_000], delimiters=list(",;\t|"))
-        sep = (dialect and dialect.delimiter) or ","
-    reader = csv.reader(io.StringIO(text, None), delimiter=sep, skipinitialspace=True, strict=True)
-    rows, lines, line = [], [], 1
+        dialect = clevercsv.Detector().detect(sample[:20_000], delimiters=list(",;\t|"))
+        sep = (dialect and dialect.delimiter) or ","  # one column has none
+    _check_cells(path, path.stat().st_size * sample.count(sep) / (len(sample) + 1))
+    quoted = sample.rstrip().rpartition("\n")[2].startswith('"')
+    return Sheet(str(path), _records(path, spelling.encoding, sep), sep, sep != "," or quoted)
+
+
+def _lines(path: Path, encoding: str | None) -> Iterator[str]:
+    try:
+        with path.open(encoding=encoding or "utf-8-sig") as file:
+            for number, line in enumerate(file, 1):
+                if "\0" in line:
+                    raise ValueError(f"{path}, line {number} has a NUL: it is damaged, or no text.")
+                yield line
+    except (UnicodeError, LookupError) as error:
+        raise ValueError(
+            f"{path} is not {encoding or 'UTF-8'} text ({error}). Name its encoding, such as "
+            "--encoding cp1252 for Excel's CSV in Western Europe, or utf-16 for its Unicode text."
+        ) from None
+
+
+def _records(path: Path, encoding: str | None, sep: str) -> Iterator[Row]:
+    # Faster parsers count no lines, and let a stray quotation mark swallow rows.
+    reader = csv.reader(_lines(path, encoding), delimiter=sep, skipinitialspace=True, strict=True)
+    line = 1
     try:
         for row in reader:
             if any(map(str.strip, row)):
-                rows.append(row)
-                lines.append(line)
+                yield line, row
             line = reader.line_num + 1
     except csv.Error as error:
         raise ValueError(f"{path}, line {line}: a quotation mark is amiss ({error}).") from None
-    quoted = text.rstrip().rpartition("\n")[2].startswith('"')
-    return Sheet(str(path), rows, lines, sep, may_name_rows=sep != "," or quoted)
 
 
 def _workbook(path: Path, wanted: str | None) -> list[Sheet]:
     merges = path.suffix.lower() != ".ods"  # the reader does not know them in this format
     try:
-        with path.open("rb") as file, CalamineWorkbook.from_filelike(file) as book:
+        with (
+            _interruptible(),
+            path.open("rb") as file,
+            CalamineWorkbook.from_filelike(file) as book,
+        ):
             if wanted is not None and wanted not in book.sheet_names:
                 raise unknown("sheet", wanted, book.sheet_names)
             read = partial(book.get_sheet_by_name, load_merged_cells=merges)
             names = book.sheet_names if wanted is None else [wanted]
             return [_sheet(f"{path}, sheet {name!r}", read(name), merges) for name in names]
     except CalamineError as error:
-        raise ValueError(f"{path} is damaged, locked, or not a workbook ({error}).") from None
+        raise ValueError(
+            f"{path} is damaged, locked, too large or no workbook ({error})."
+        ) from None
 
 
 def _sheet(name: str, sheet: CalamineSheet, merges: bool) -> Sheet:
@@ -135,17 +163,43 @@ def _sheet(name: str, sheet: CalamineSheet, merges: bool) -> Sheet:
         if left == right and rows and left < len(rows[0]):  # one value for several rows
             for row in rows[top + 1 : bottom + 1]:
                 row[left] = rows[top][left]
-    at = [i for i, row in enumerate(rows) if any(map(is_filled, row))]
-    return Sheet(name, [rows[i] for i in at], [i + 1 for i in at])
+    return Sheet(name, ((i, row) for i, row in enumerate(rows, 1) if any(map(is_filled, row))))
+
+
+def check_gaps(path: Path) -> None:
+    """Refuse a workbook whose empty cells may only seem so to the reader."""
+    if path.suffix.lower() not in WORKBOOKS or not zipfile.is_zipfile(path):
+        return
+    with _interruptible(), zipfile.ZipFile(path) as book:
+        for part in filter(
+            re.compile(r"content\.xml|xl/worksheets/[^/]*").fullmatch, book.namelist()
+        ):
+            content = book.read(part)
+            for pattern, cause in _FALSE_GAPS.items():
+                if re.search(pattern, content):
+                    raise ValueError(f"{path} has {cause}. Open it, and save it as .xlsx.")
 
 
 def _parquet(path: Path) -> pd.DataFrame:
-    if importlib.util.find_spec("pyarrow") is None:
-        raise ValueError(f"Reading {path} needs pyarrow: pip install pyarrow")
+    from pyarrow import ArrowException, parquet
+
     try:
-        return pd.read_parquet(path)
-    except (ValueError, OSError) as error:
+        shape = parquet.read_metadata(path)
+        _check_cells(path, shape.num_rows * shape.num_columns)
+        with _interruptible():
+            return pd.read_parquet(path)
+    except (ArrowException, OSError) as error:
         raise ValueError(f"{path} is damaged, or is not a Parquet file ({error}).") from None
+
+
+@contextmanager
+def _interruptible() -> Iterator[None]:
+    """Let Ctrl-C end the process inside one long library call. Nothing has been written yet."""
+    before = signal.signal(signal.SIGINT, signal.SIG_DFL)
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGINT, before)
 
 
 def is_filled(cell: Any) -> bool:

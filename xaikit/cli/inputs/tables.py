@@ -1,5 +1,6 @@
 """A file's columns in the types that the model expects."""
 
+import math
 import re
 from collections.abc import Hashable, Mapping
 from typing import Any
@@ -43,7 +44,7 @@ def read_columns(
         if body.typed and not spelling.missing and _is_ready(column, wanted):
             columns[name] = column
             continue
-        cells = Cells.of(body, name, column)
+        cells = Cells(body, name, column)
         if wanted.kind != "text":
             present = cells.without(_with_named(MISSING | LIKELY_MISSING, spelling))
             if (found := _without_labels(present, wanted, marks)) is not None:
@@ -55,7 +56,7 @@ def read_columns(
         columns[name] = read_labels(present, wanted.levels, notes, new=new)
     columns |= zip((cells.name for cells, _ in numeric), numbers.settle(numeric), strict=True)
     frame = pd.DataFrame(
-        {name: _as_wanted(name, columns[name], expected[name]) for name in expected}
+        {name: _as_wanted(name, columns[name], expected[name]) for name in expected}, copy=False
     )
     if not body.typed:
         _check_last_row(body, frame)
@@ -65,16 +66,16 @@ def read_columns(
 def _is_ready(column: pd.Series, wanted: Expected) -> bool:
     """Whether a column with a type of its own needs no reading."""
     if wanted.kind == "text":
-        return column.dtype.kind == "O" and bool(column.dropna().isin(wanted.levels).all())
+        return column.dtype.kind == "O" and set(column.dropna().unique()) <= set(wanted.levels)
     return wanted.kind == "any" or column.dtype.kind != "O"
 
 
 def _without_labels(cells: Cells, wanted: Expected, marks: list[str]) -> Any:
     """Booleans or dates as a column, numbers as their readings, and None for labels."""
-    if cells.distinct and all(cell_text(cell).lower() in _TRUTH for cell in cells.distinct):
-        return cells.spread([_TRUTH[cell_text(cell).lower()] for cell in cells.distinct])
     if found := numbers.readings(cells, marks):
         return found
+    if all(cell_text(cell).lower() in _TRUTH for cell in cells.distinct):
+        return cells.spread([_TRUTH[cell_text(cell).lower()] for cell in cells.distinct])
     remedy = "Correct the cell, or pass it to --missing if it marks a missing value."
     if wanted.kind == "number":
         raise numbers.not_numbers(cells, marks, f"The model needs one. {remedy}")
@@ -116,7 +117,7 @@ def _as_wanted(name: Hashable, column: pd.Series, wanted: Expected) -> pd.Series
         return column
     if isinstance(column.dtype, pd.CategoricalDtype):
         return column
-    new = sorted(set(column.dropna().tolist()) - set(wanted.levels))
+    new = sorted(set(column.dropna().unique().tolist()) - set(wanted.levels))
     if wanted.garbled and not wanted.matches(new):
         raise ValueError(
             f"This XGBoost release confuses labels that are not ASCII, such as those of {name!r}, "
@@ -127,13 +128,16 @@ def _as_wanted(name: Hashable, column: pd.Series, wanted: Expected) -> pd.Series
 
 def _check_last_row(body: Body, frame: pd.DataFrame) -> None:
     """A row of totals would pass for one more case."""
-    values = frame.select_dtypes("number").to_numpy(float, na_value=np.nan)
-    last, above = values[-1], values[:-1]
-    # In a short column of small numbers, the last can equal the sum by chance.
-    telling = np.isfinite(last) & ((np.nan_to_num(above) != 0).sum(axis=0) > 2)
-    sums = np.isclose(last, np.nansum(above, axis=0), rtol=1e-6, atol=0) & (last != 0)
+    telling = sums = 0
+    for _, column in frame.select_dtypes("number").items():
+        values = column.to_numpy(float)
+        last, above = values[-1], values[:-1][~np.isnan(values[:-1])]
+        # In a short column of small numbers, the last can equal the sum by chance.
+        if np.isfinite(last) and np.count_nonzero(above) > 2:
+            telling += 1
+            sums += last != 0 and math.isclose(last, above.sum(), rel_tol=1e-6)
     incomplete = frame.iloc[-1].isna().any()
-    summed = sums[telling].sum() >= (1 if incomplete else max(2, telling.sum() / 2))
+    summed = sums >= (1 if incomplete else max(2, telling / 2))
     named = any(
         SUMMARY.fullmatch(cell_text(column.iloc[-1])) and not column.duplicated().iloc[-1]
         for _, column in body.cells.iloc[:, :2].items()

@@ -48,8 +48,10 @@ def read_game(path: Path, spelling: Spelling, worth: str | None = None) -> Game:
             )
     alone = {members[0] for members in coalitions if len(members) == 1}
     for i, members in enumerate(coalitions):
-        for player in (player for player in members if player not in alone):
-            raise ValueError(f"{body.place(i)} has {player!r}, but no row has that player alone.")
+        if strangers := [player for player in members if player not in alone]:
+            raise ValueError(
+                f"{body.place(i)} has {strangers[0]!r}, but no row has that player alone."
+            )
     try:
         return Game.from_table(dict(table.values()))
     except ValueError as error:
@@ -61,7 +63,7 @@ def _worths(body: Body, at: int, spelling: Spelling) -> list[Any]:
     column = body.cells.iloc[:, at]
     texts = [cell_text(cell) for cell in column]
     fractions = {text for text in texts if _FRACTION.fullmatch(text)}
-    cells = Cells.of(body, body.header[at], column.fillna("")).without(fractions)
+    cells = Cells(body, body.header[at], column.astype(object).fillna("")).without(fractions)
     marks = [spelling.decimal] if spelling.decimal else list(numbers.MARKS)
     if not (found := numbers.readings(cells, marks)):
         raise numbers.not_numbers(cells, marks, "Every coalition needs its worth.")
@@ -78,11 +80,9 @@ def _listed(body: Body, at: int) -> list[Coalition]:
     words = {word for part in parts for word in part}
     if mark is None and len(words) > 1 and all(set(word) <= words for word in words):
         parts = [list("".join(part)) for part in parts]
-    spelt: dict[str, str] = {}
     names = [[name.strip(" '\"") for name in part if name.strip()] for part in parts]
-    alone = [part[0] for part in names if len(part) == 1]
-    for name in alone:
-        spelt.setdefault(folded(name), name)
+    alone = dict.fromkeys(part[0] for part in names if len(part) == 1)
+    spelt = {folded(name): name for name in reversed(alone)}
     # Players whose names differ only in case are distinct if each has a row of their own.
     return [tuple(n if n in alone else spelt.get(folded(n), n) for n in part) for part in names]
 
@@ -92,7 +92,7 @@ def _marked(body: Body, worth: int) -> list[Coalition]:
     names = [name for j, name in enumerate(body.header) if j != worth and name != ROW_NAMES]
     present = {}
     for name, j in zip(names, body.positions(names), strict=True):
-        cells = Cells.of(body, name, body.cells.iloc[:, j].fillna(""))
+        cells = Cells(body, name, body.cells.iloc[:, j].astype(object).fillna(""))
         marks = [_PRESENT.get(cell_text(c).lower().removesuffix(".0")) for c in cells.distinct]
         if True in marks and None in marks:
             raise ValueError(
