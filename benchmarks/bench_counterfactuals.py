@@ -8,7 +8,6 @@ gets one row at a time, so that a search that hangs can be stopped; its own loop
 import contextlib
 import io
 import random
-import signal
 import warnings
 
 import dice_ml
@@ -20,7 +19,7 @@ from sklearn.linear_model import LogisticRegression
 
 import xaikit as xk
 from benchmarks import problems
-from benchmarks.harness import Line, against, clock, timed
+from benchmarks.harness import Line, Stopped, against, clock, stopped_after, timed
 
 #: Seconds after which a DiCE search counts as having found nothing.
 PATIENCE = 8
@@ -40,20 +39,6 @@ def cases(quick):
             yield f"{data}, {name}", model, train, labels, X[-n:]
 
 
-@contextlib.contextmanager
-def time_limit(seconds):
-    def stop(*_):
-        raise TimeoutError
-
-    previous = signal.signal(signal.SIGALRM, stop)
-    signal.alarm(seconds)
-    try:
-        yield
-    finally:
-        signal.alarm(0)
-        signal.signal(signal.SIGALRM, previous)
-
-
 def dice(method, model, X, y, rows):
     """Seconds for each search that ended by itself, and the answers, labelled by their row."""
     numbers = list(X.select_dtypes("number"))
@@ -67,8 +52,8 @@ def dice(method, model, X, y, rows):
             warnings.catch_warnings(action="ignore"),
             contextlib.redirect_stdout(io.StringIO()),
             contextlib.redirect_stderr(io.StringIO()),
-            contextlib.suppress(TimeoutError, UserConfigValidationException),
-            time_limit(PATIENCE),
+            contextlib.suppress(Stopped, UserConfigValidationException),
+            stopped_after(PATIENCE),
         ):
             start = clock()
             found = explainer.generate_counterfactuals(rows.loc[[label]], 1).cf_examples_list[0]

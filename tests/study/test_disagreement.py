@@ -40,6 +40,13 @@ def test_rows_and_features_align_by_name_and_rounding_is_no_disagreement():
     assert (xk.disagreement({"a": a, "b": b}).to_frame().agreement == 1).all()
 
 
+@pytest.mark.parametrize("first", [list, np.array, pd.Series, lambda v: dict(enumerate(v))])
+def test_one_list_of_numbers_is_one_row(first):
+    a, b = [3, -2, 1, 0.5], [1, 2, 3, 0.5]
+    frame = xk.disagreement({"a": first(a), "b": b}, k=2).to_frame()
+    np.testing.assert_allclose(frame[frame.method != frame.other].agreement, by_definition(a, b, 2))
+
+
 def test_results_of_different_methods():
     X = mixed_data(20)
     ex = xk.Explainer(mixed_model, X)

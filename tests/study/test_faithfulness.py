@@ -65,18 +65,28 @@ def test_what_cannot_move_a_little_is_switched(column):
     assert found.scores.item() == pytest.approx(0.2 * np.sqrt(2 / np.pi), rel=0.05)
 
 
+def test_a_label_is_switched_to_others_by_their_weight():
+    data = pd.DataFrame({"x": list("abcd")})
+    ex = xk.Explainer(
+        lambda d: d.x.map({"a": 0, "b": 1, "c": 5, "d": 99}), data, sample_weight=[1, 3, 1, 0]
+    )
+    found = xk.pgi(ex, [1], rows=data[:1], sigma=1, samples=20_000, random_state=0)
+    assert found.scores.item() == pytest.approx((3 * 1 + 5) / 4 * np.sqrt(2 / np.pi), rel=0.03)
+
+
 def test_perturbed_rows_are_valid():
-    data = X.assign(day=pd.date_range("2024-01-01", periods=30))
+    data = X.assign(day=pd.date_range("2024-01-01", periods=30), whole=X.rooms.astype(float))
     seen = []
 
     def model(d):
         seen.append(d)
         return mixed_model(d)
 
-    xk.pgi(xk.Explainer(model, data), np.ones(7), rows=data[:1], k=7, sigma=0.5, random_state=0)
+    xk.pgi(xk.Explainer(model, data), np.ones(8), rows=data[:1], k=8, sigma=0.5, random_state=0)
     rows = seen[-1]
     assert rows.dtypes.equals(data.dtypes)
     assert rows.day.isin(data.day).all()
+    assert rows.whole.isin(data.whole).all()
     assert rows.share.between(data.share.min(), data.share.max()).all()
     assert (rows.nunique() > 1).all()
 
@@ -101,10 +111,10 @@ def test_infidelity_of_a_linear_model():
 
 
 def test_max_sensitivity_approaches_its_supremum():
-    data = pd.DataFrame({"u": np.linspace(0, 10, 11), "label": list("abababababc")})
+    data = pd.DataFrame({"u": np.linspace(0.5, 10.5, 11), "label": list("abababababc")})
     ex, options = xk.Explainer(lambda d: 3 * d.u, data), {"samples": 60, "random_state": 0}
     found = xk.max_sensitivity(ex, data[7:8], method="exact", radius=0.1, **options)
-    assert 0.47 < found.scores.item() <= 0.5  # 3 · 1 against 3 · (7 − 5)
+    assert 0.47 < found.scores.item() <= 0.5  # 3 · 1 against 3 · (7.5 − 5.5)
     assert xk.max_sensitivity(ex, data[7:8], method="random", **options).scores.item() == 0
     labels = xk.Explainer(lambda d: 1.0 * (d.label == "a"), data[["label"]])
     assert np.isnan(xk.max_sensitivity(labels, data[:1]).scores.item())

@@ -13,17 +13,18 @@ def change_text(old: Any, new: Any) -> str:
 
 
 def _pair(old: Any, new: Any) -> list[str]:
-    """Both values. The new one has all its digits: rounded, it might not reach the target."""
+    """Both values, told apart. The new one has all its digits, or it might miss the target."""
     if not isinstance(new, float):
         return [style.value_text(old), style.value_text(new)]
-    for digits in range(4, 18):
-        with np.errstate(over="ignore"):
-            typed = float(style.number(new, digits=digits).replace("−", "-").replace(",", ""))
-            if new in (typed, float(np.float32(typed))):
-                break
     known = isinstance(old, float) and not np.isnan(old)
-    before = style.number(old, digits=digits) if known else style.value_text(old)
-    return [before, style.number(new, digits=digits)]
+    for digits in range(4, 18):
+        before = style.number(old, digits=digits) if known else style.value_text(old)
+        after = style.number(new, digits=digits)
+        typed = float(after.replace("−", "-").replace(",", ""))
+        with np.errstate(over="ignore"):
+            if before != after and new in (typed, float(np.float32(typed))):
+                break
+    return [before, after]
 
 
 def plot_changes(table: pd.DataFrame, *, title: str, axis: str, note: str, ax: Any = None) -> Any:

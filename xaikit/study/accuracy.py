@@ -4,7 +4,7 @@ import numpy as np
 
 from xaikit.core.checks import Array
 from xaikit.plots.style import Z95
-from xaikit.study.disagreement import known_mean
+from xaikit.study.means import known_mean, mean_and_stderr
 
 
 def row_errors(estimates: Array, exact: Array, rounding: float) -> Array:
@@ -30,9 +30,7 @@ def accuracy(
 
     # The seeds are the random part: these rows are given. The root halves a relative error.
     by_seed = known_mean(squares, 1)
-    n_seeds = (~np.isnan(by_seed)).sum(axis=0)
-    wobble = known_mean((by_seed - known_mean(by_seed, 0)) ** 2, 0)
-    wobble = np.sqrt(wobble / np.where(n_seeds > 1, n_seeds - 1, np.nan if random else 1))
+    wobble = mean_and_stderr(by_seed, 0)[1] if random else 0 * known_mean(by_seed, 0)
 
     # A value that is known exactly, such as an unused feature's, would be covered for free.
     gaps = np.abs(estimates - exact)

@@ -92,12 +92,7 @@ def _from_result(found: Result, features: tuple[Hashable, ...]) -> Answer:
     if isinstance(found, Attribution):
         values, stderr = found.phi, found.phi_stderr
     elif isinstance(found, LocalSurrogate) and not hasattr(found, "rules"):
-        values = found.coefficients
-        stderr = (
-            np.full(values.shape, np.nan)
-            if found.coefficient_stderr is None
-            else found.coefficient_stderr
-        )
+        values, stderr = found.coefficients, found._stderr
     else:
         raise TypeError(
             f"A {type(found).__name__} has no number for each feature. "
@@ -114,9 +109,13 @@ def _from_result(found: Result, features: tuple[Hashable, ...]) -> Answer:
     return Answer(values, stderr, found.provenance.quantity)
 
 
+def as_table(found: Any) -> Any:
+    """A Series or a dict by feature is one row."""
+    return pd.Series(found).to_frame().T if isinstance(found, pd.Series | dict) else found
+
+
 def _from_numbers(found: Any, features: tuple[Hashable, ...]) -> Array:
-    if isinstance(found, pd.Series | dict):
-        found = pd.Series(found).to_frame().T
+    found = as_table(found)
     if isinstance(found, pd.DataFrame):
         numbered = isinstance(found.columns, pd.RangeIndex) and set(found) != set(features)
         found = found if numbered else pick_columns(found, features, "The table of attributions")

@@ -29,7 +29,8 @@ def _parts(value: Any, seen: set[int]) -> Iterator[Any]:
     elif isinstance(value, _DATA):
         # By value, since a pickle of equal tables depends on their history.
         frame = pd.DataFrame(value.ravel() if isinstance(value, np.ndarray) else value)
-        yield xxhash.xxh3_64_hexdigest(frame.to_csv().encode())
+        cells = pd.util.hash_pandas_object(frame, categorize=False).to_numpy()
+        yield frame.columns.tolist(), xxhash.xxh3_64_hexdigest(cells.tobytes())
     elif isinstance(value, tuple):
         yield [list(_parts(item, seen)) for item in value]
     elif not callable(value) or id(value) in seen:

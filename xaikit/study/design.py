@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import copy
 import itertools
+import math
 from collections.abc import Hashable, Mapping
 from dataclasses import dataclass, replace
 from numbers import Integral
@@ -66,6 +67,8 @@ class Design:
             budgets = (most // 16, most // 4, most)
         if not np.iterable(seeds):
             seeds = range(check_count("seeds", seeds))
+        if isinstance(seeds, range):
+            _check_size(len(seeds), 1)
         seeds = _distinct("seeds", [check_count("Each seed", seed, 0) for seed in seeds])
         budgets = budgets if np.iterable(budgets) and not isinstance(budgets, str) else [budgets]
         budgets = _distinct("budgets", sorted(check_count("Each budget", b) for b in budgets))
@@ -93,20 +96,27 @@ class Design:
     def runs(self) -> list[Run]:
         """Every combination, but once only over a budget or a seed that a method does not take."""
         models, rows = range(len(self.explainers)), range(len(self.tables[0]))
-        settings = [
-            (m, budget, seed)
-            for m, method in enumerate(self.methods)
-            for budget in (range(len(self.budgets)) if "budget" in method.options else [NONE])
-            for seed in (range(len(self.seeds)) if "random_state" in method.options else [NONE])
-        ]
-        n = len(models) * len(settings) * len(rows)
-        if n > MAX_RUNS or n * len(self.features) * len(self.outputs) > MAX_NUMBERS:
-            raise ValueError(
-                f"This study has {n:,} runs. The limit is {MAX_RUNS:,} runs, and {MAX_NUMBERS:,} "
-                "attributions in all. Use fewer rows, seeds or budgets."
+        choices = [
+            (
+                [m],
+                range(len(self.budgets)) if "budget" in method.options else [NONE],
+                range(len(self.seeds)) if "random_state" in method.options else [NONE],
             )
+            for m, method in enumerate(self.methods)
+        ]
+        n_settings = sum(math.prod(map(len, own)) for own in choices)
+        _check_size(len(models) * n_settings * len(rows), len(self.features) * len(self.outputs))
+        settings = [setting for own in choices for setting in itertools.product(*own)]
         cells = itertools.product(models, settings, rows)
         return [Run(model, *setting, row) for model, setting, row in cells]
+
+
+def _check_size(n_runs: int, per_run: int) -> None:
+    if n_runs > MAX_RUNS or n_runs * per_run > MAX_NUMBERS:
+        raise ValueError(
+            f"This study has {n_runs:,} runs. The limit is {MAX_RUNS:,} runs, and {MAX_NUMBERS:,} "
+            "attributions in all. Use fewer rows, seeds or budgets."
+        )
 
 
 def row_seed(seed: int, row: int) -> int:

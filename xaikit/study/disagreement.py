@@ -1,33 +1,23 @@
-"""How far attributions agree on which features matter.
-
-S. Krishna and others (2022), "The disagreement problem in explainable machine learning".
-"""
+"""How far the attributions of several methods agree."""
 
 import itertools
-from collections.abc import Mapping, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy.stats import rankdata
 
 from xaikit.core.checks import Array, check_count, check_option
-from xaikit.core.evaluator import batches
 from xaikit.core.provenance import Provenance
 from xaikit.core.result import PER_OUTPUT, Result, Subject
+from xaikit.core.schema import Table
 from xaikit.plots.studies import plot_agreement
-from xaikit.study.answers import read_answer, row_positions
+from xaikit.study.agreement import MEASURES, Ranking, agreement
+from xaikit.study.answers import as_table, read_answer, row_positions
 from xaikit.study.export import Exportable
+from xaikit.study.means import known_mean, mean_and_stderr
 
-MEASURES = {
-    "feature": "feature agreement",
-    "rank": "rank agreement",
-    "sign": "sign agreement",
-    "signed_rank": "signed rank agreement",
-    "rank_correlation": "rank correlation",
-    "pairwise_rank": "pairwise rank agreement",
-}
 TOP = 5
 
 
@@ -48,14 +38,8 @@ def disagreement(attributions: Mapping[str, Any], *, k: int | None = None) -> "D
     """
     if not isinstance(attributions, Mapping) or len(attributions) < 2:
         raise ValueError("disagreement takes {name: attributions}, with two or more of them.")
-    results = [found for found in attributions.values() if isinstance(found, Result)]
-    first: Any = (results or [pd.DataFrame(next(iter(attributions.values())))])[0]
-    if results:
-        subject, features = first.subject, getattr(first, "features", ())
-        labels = first.table.labels if hasattr(first, "table") else pd.RangeIndex(0)
-    else:
-        subject = Subject("attributions", ("prediction",))
-        features, labels = tuple(first.columns), first.index
+    subject, features, rows = _layout(list(attributions.values()))
+    labels = rows.labels if isinstance(rows, Table) else rows
     values = []
     for name, found in attributions.items():
         if isinstance(found, Result) and found.outputs != subject.outputs:
@@ -64,16 +48,24 @@ def disagreement(attributions: Mapping[str, Any], *, k: int | None = None) -> "D
                 f"{subject.describe()}. Choose one output with .select()."
             )
         phi = read_answer(found, features, subject.outputs, len(labels)).values
-        values.append(
-            phi[
-                row_positions(
-                    repr(name), found, getattr(first, "table", labels) if results else labels
-                )
-            ][None]
-        )
+        values.append(phi[None, row_positions(repr(name), found, rows)])
     names = tuple(map(str, attributions))
     record = Provenance("disagreement", "disagreement", "agreement")
     return measure_agreement(names, values, labels, k, subject, record)
+
+
+def _layout(attributions: list[Any]) -> tuple[Subject, tuple[Hashable, ...], Table | pd.Index]:
+    """What is explained, the features and the rows, from whichever names the most."""
+    for found in attributions:
+        if isinstance(found, Result):  # one without these is refused when it is read
+            rows = getattr(found, "table", pd.RangeIndex(0))
+            return found.subject, getattr(found, "features", ()), rows
+    named = [x for x in attributions if isinstance(x, pd.DataFrame | pd.Series | dict)]
+    first = as_table(named[0]) if named else np.atleast_2d(attributions[0])  # a list is one row
+    if first.ndim > 2:
+        raise ValueError(f"Bare attributions are rows × features, not of shape {first.shape}.")
+    frame = pd.DataFrame(first)
+    return Subject("attributions", ("prediction",)), tuple(frame.columns), frame.index
 
 
 def measure_agreement(
@@ -102,66 +94,6 @@ def measure_agreement(
     return Disagreement(
         subject=subject, provenance=provenance, names=tuple(names), labels=labels, scores=scores
     )
-
-
-@dataclass(frozen=True, eq=False)
-class Ranking:
-    """Features, along the last axis, by the size of their attributions."""
-
-    #: From 0 for the largest, with ties in column order; and ranks in which ties share the mean.
-    places: Array
-    ranks: Array
-    signs: Array
-
-    @classmethod
-    def of(cls, phi: Array) -> "Ranking":
-        # Rounding error must not order equal attributions, or give a sign to zero.
-        largest = np.abs(phi).max(axis=-1, keepdims=True)
-        phi = (phi / np.where(largest, largest, 1)).round(10)
-        places = np.argsort(np.argsort(-np.abs(phi), kind="stable"))
-        return cls(places, rankdata(-np.abs(phi), axis=-1), np.sign(phi))
-
-    def seeds(self, at: Array) -> "Ranking":
-        return Ranking(self.places[at], self.ranks[at], self.signs[at])
-
-
-def agreement(a: Ranking, b: Ranking, k: int) -> Array:
-    """The six measures, along a new first axis."""
-    shared = (a.places < k) & (b.places < k)
-    same_rank, same_sign = shared & (a.places == b.places), shared & (a.signs == b.signs)
-    counts = [x.sum(axis=-1) / k for x in (shared, same_rank, same_sign, same_rank & same_sign)]
-    d = a.ranks.shape[-1]
-    u, v = a.ranks - (d + 1) / 2, b.ranks - (d + 1) / 2
-    with np.errstate(invalid="ignore"):
-        spearman = (u * v).sum(axis=-1) / np.sqrt((u * u).sum(axis=-1) * (v * v).sum(axis=-1))
-        pairwise = _pairs_alike(u.reshape(-1, d), v.reshape(-1, d)) / np.float64(d * (d - 1))
-    scores = np.array([*counts, spearman, pairwise.reshape(spearman.shape)])
-    return np.where(np.isnan(u + v).any(axis=-1), np.nan, scores)
-
-
-def _pairs_alike(u: Array, v: Array) -> Array:
-    """Ordered pairs of different features that two rankings order in the same way."""
-    (n, d), alike = u.shape, np.empty(len(u))
-    u, v = u.astype(np.float32), v.astype(np.float32)
-    for part in batches(n, max(1, 2**20 // d**2)):
-        above, also = (x[part, :, None] > x[part, None] for x in (u, v))
-        differ = above != also
-        alike[part] = d * (d - 1) - (differ | differ.swapaxes(1, 2)).sum(axis=(1, 2))
-    return alike
-
-
-def known_mean(values: Array, axis: Any) -> Array:
-    """The mean of what is not NaN; NaN, without a warning, if that is nothing."""
-    with np.errstate(invalid="ignore"):
-        return np.asarray(np.nansum(values, axis) / (~np.isnan(values)).sum(axis))
-
-
-def mean_and_stderr(values: Array, axis: int) -> tuple[Array, Array]:
-    """Of what is not NaN. One value has no standard error."""
-    mean, n = known_mean(values, axis), (~np.isnan(values)).sum(axis)
-    with np.errstate(invalid="ignore"):
-        spread = known_mean((values - np.expand_dims(mean, axis)) ** 2, axis)
-    return mean, np.sqrt(spread / np.where(n > 1, n - 1, np.nan))
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)

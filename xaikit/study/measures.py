@@ -8,12 +8,14 @@ C.-K. Yeh and others (2019), "On the (in)fidelity and sensitivity of explanation
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 from xaikit.core.checks import Array
-from xaikit.core.evaluator import Evaluator
+from xaikit.core.evaluator import Evaluator, batches
+from xaikit.core.explainer import Explainer
 from xaikit.core.schema import same_cells
 from xaikit.local.background import Reference
 from xaikit.study.perturbations import Perturber
@@ -21,6 +23,8 @@ from xaikit.study.perturbations import Perturber
 BACKGROUND_ROWS, SAMPLES, SIGMA = 100, 100, 0.1
 INFIDELITY_SAMPLES = 1000
 RADIUS, NEARBY_ROWS = 0.05, 10
+#: The most that one row's measure may hold, and how much of that is worked on at once.
+MAX_CELLS, _CELLS = 10**8, 2**22
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,15 +39,20 @@ class Case:
 
     def gaps(self, changed: Array, donors: Array, k: int) -> Array:
         """Masks × donors: f(x) − f(x′) for output ``k``, where x′ takes the donor's ``changed``."""
-        # A mask that changes nothing is common where most cells are labels, and needs no model.
-        alters = changed.astype(np.float32) @ ~same_cells(donors, self.row[None]).T > 0
-        mask, donor = np.nonzero(alters)
-        scores = self.run.predict_built(
-            len(mask), lambda at: np.where(changed[mask[at]], donors[donor[at]], self.row)
-        )
-        gaps = np.zeros(alters.shape)
-        gaps[alters] = self.prediction[k] - scores[:, k]
+        gaps = np.zeros((len(changed), len(donors)))
+        masks = changed.astype(np.float32)
+        for part in batches(len(donors), _CELLS // max(changed.shape) + 1):
+            # A mask that changes nothing is common where most cells are labels, and needs no model.
+            alters = masks @ ~same_cells(donors[part], self.row[None]).T > 0
+            build = partial(self._mixed, changed, donors[part], *np.nonzero(alters))
+            scores = self.run.predict_built(np.count_nonzero(alters), build)
+            gaps[:, part][alters] = self.prediction[k] - scores[:, k]
         return gaps
+
+    def _mixed(self, changed: Array, donors: Array, mask: Array, donor: Array, at: slice) -> Array:
+        rows = donors.take(donor[at], axis=0)
+        np.copyto(rows, self.row, where=~changed[mask[at]])
+        return np.asarray(rows)
 
 
 @dataclass(frozen=True, eq=False)
@@ -55,9 +64,20 @@ class Measured:
     curve: Array | None = None
 
 
+def check_size(ex: Explainer, n: int, what: str) -> None:
+    """Each of ``n`` rows has a cell, or a point on a curve, for each feature and output."""
+    d, n_outputs = len(ex.features), len(ex.outputs)
+    if n * d * n_outputs > MAX_CELLS:
+        raise ValueError(
+            f"{n:,} rows × {d:,} features × {n_outputs:,} outputs pass the limit of "
+            f"{MAX_CELLS:,} for measuring one row. Use a smaller {what}=."
+        )
+
+
 def removal(case: Case, reference: Reference, inserting: bool) -> Measured:
     """The area under the mean prediction, as features go or come from the highest value down."""
     d, n, by_output = len(case.row), len(reference.table), []
+    check_size(case.run.ex, n, "background")
     for k, phi in enumerate(case.phi.T):
         first = _ranks(phi) < np.arange(d + 1)[:, None]
         by_output.append(
@@ -73,6 +93,7 @@ def prediction_gap(
     case: Case, important: bool, k: int | None = None, sigma: float = SIGMA, samples: int = SAMPLES
 ) -> Measured:
     """The mean |f(x) − f(x′)| with noise on the top k features only, or on all the others."""
+    check_size(case.run.ex, samples, "samples")
     counts = top_counts(len(case.row), k)
     noisy = Perturber.of(case.run.ex).noisy(case.row, sigma, samples, case.rng)
     tops = (_ranks(np.abs(phi)) < counts[:, None] for phi in case.phi.T)
@@ -95,6 +116,7 @@ def infidelity(
 ) -> Measured:
     """E[(Iᵀφ − (f(x) − f(x′)))²], where I is what x′ takes away from x."""
     ex, row, rng = case.run.ex, case.row, case.rng
+    check_size(ex, samples, "samples")
     if perturbation == "removal":
         weights = None if ex.sample_weight is None else ex.sample_weight / ex.sample_weight.sum()
         donors = ex.data.values[rng.choice(len(ex.data), samples, p=weights)]
@@ -118,6 +140,7 @@ def max_sensitivity(
     case: Case, explain: Callable[[Any], Array], radius: float = RADIUS, samples: int = NEARBY_ROWS
 ) -> Measured:
     """The largest ‖φ(x′) − φ(x)‖ / ‖φ(x)‖ among nearby rows x′. NaN if the row has none."""
+    check_size(case.run.ex, samples, "samples")
     nearby = Perturber.of(case.run.ex).nearby(case.row, radius, samples, case.rng)
     nearby = nearby[~same_cells(nearby, case.row[None]).all(axis=1)]
     unknown = np.full(case.phi.shape[1], np.nan)

@@ -1,41 +1,41 @@
 """Small changes to a row, for columns of any type. A number's scale is its range in the data."""
 
-from dataclasses import dataclass
-from functools import cached_property
+from dataclasses import dataclass, field
 from weakref import WeakKeyDictionary
 
 import numpy as np
+import pandas as pd
 
 from xaikit.core.checks import Array
+from xaikit.core.columns import Column
 from xaikit.core.explainer import Explainer
-from xaikit.core.schema import Schema, same_cells
+from xaikit.local.ranges import lattice_step
 
 
 @dataclass(frozen=True, eq=False)
 class Perturber:
-    schema: Schema
+    columns: tuple[Column, ...]
     data: Array
+    weights: Array | None
+    #: By column: the range, and the spacing of valid numbers (0 for any).
+    low: Array
+    high: Array
+    step: Array
+    #: Columns of numbers, apart from those with two values, which are flags.
+    numeric: Array
+    _counted: dict[int, tuple[Array, Array]] = field(default_factory=dict)
 
     @staticmethod
     def of(ex: Explainer) -> "Perturber":
         if ex not in _MADE:
-            _MADE[ex] = Perturber(ex.schema, ex.data.values)
+            columns, data = ex.schema.columns, ex.data.values
+            found = map(np.array, zip(*map(_range, columns, data.T), strict=True))
+            _MADE[ex] = Perturber(columns, data, ex.sample_weight, *found)
         return _MADE[ex]
-
-    @cached_property
-    def _limits(self) -> Array:
-        finite = np.where(np.isfinite(self.data), self.data, np.nan)
-        return np.nan_to_num([np.fmin.reduce(finite), np.fmax.reduce(finite)])
-
-    @cached_property
-    def _numeric(self) -> Array:
-        """Columns of numbers, apart from those with two values, which are flags."""
-        between = ((self.data > self._limits[0]) & (self.data < self._limits[1])).any(axis=0)
-        return np.asarray(between & [not column.categorical for column in self.schema.columns])
 
     def moves(self, row: Array) -> Array:
         """Which of the row's cells can change by a little: numbers that are not missing."""
-        return np.asarray(self._numeric & np.isfinite(row))
+        return np.asarray(self.numeric & np.isfinite(row))
 
     def noisy(self, row: Array, sigma: float, n: int, rng: np.random.Generator) -> Array:
         """``n`` copies with Gaussian noise of ``sigma`` ranges on each number.
@@ -45,11 +45,12 @@ class Perturber:
         """
         steps = sigma * rng.normal(size=(n, len(row)))
         rows = self._moved(row, steps, rng.random(steps.shape))
-        for j in np.flatnonzero(~self.moves(row)):
-            others = self.data[~same_cells(self.data[:, j], row[j : j + 1]), j]
-            if len(others):
+        for j in np.flatnonzero(~self.moves(row)).tolist():
+            values, counts = self._frequencies(j)
+            counts = counts * (values.view(np.int64) != row[j].view(np.int64))
+            if counts.any():
                 switched = rng.random(n) < sigma * np.sqrt(2 / np.pi)
-                rows[switched, j] = rng.choice(others, switched.sum())
+                rows[switched, j] = rng.choice(values, switched.sum(), p=counts / counts.sum())
         return rows
 
     def nearby(self, row: Array, radius: float, n: int, rng: np.random.Generator) -> Array:
@@ -59,15 +60,30 @@ class Perturber:
 
     def _moved(self, row: Array, steps: Array, rounding: Array) -> Array:
         """Whole numbers move by floor(step + rounding). No number leaves the data's range."""
-        rows, (low, high) = np.tile(row, (len(steps), 1)), self._limits
+        rows = np.tile(row, (len(steps), 1))
         for j in np.flatnonzero(self.moves(row)):
-            column, step = self.schema.columns[j], steps[:, j] * (high[j] - low[j])
-            if column.integer:
-                unit = getattr(column, "step", 1)
-                step = np.floor(step / unit + rounding[:, j]) * unit
-            moved = row[j] + step if column.integer else column.snap(row[j] + step)
-            rows[:, j] = moved.clip(min(low[j], row[j]), max(high[j], row[j]))
+            low, high, unit = self.low[j], self.high[j], self.step[j]
+            step = steps[:, j] * (high - low)
+            if unit:
+                moved = row[j] + np.floor(step / unit + rounding[:, j]) * unit
+            else:
+                moved = self.columns[j].snap(row[j] + step)
+            rows[:, j] = moved.clip(min(low, row[j]), max(high, row[j]))
         return rows
+
+    def _frequencies(self, j: int) -> tuple[Array, Array]:
+        if j not in self._counted:
+            at, bits = pd.factorize(self.data[:, j].view(np.int64))
+            self._counted[j] = bits.view(float), np.bincount(at, self.weights)
+        return self._counted[j]
+
+
+def _range(column: Column, codes: Array) -> tuple[float, float, float, bool]:
+    values = codes[:0] if column.categorical else codes[np.isfinite(codes)]
+    if not len(values):
+        return 0.0, 0.0, 0.0, False
+    low, high = values.min(), values.max()
+    return low, high, lattice_step(column, values), ((low < values) & (values < high)).any()
 
 
 _MADE: WeakKeyDictionary[Explainer, Perturber] = WeakKeyDictionary()

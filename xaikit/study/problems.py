@@ -24,6 +24,7 @@ from xaikit.local.attribution import Attribution
 KINDS = ("linear", "correlated", "interactions", "mixed")
 #: Features are correlated within blocks of this many, and independent between them.
 BLOCK = 3
+MAX_CELLS = 10**8
 _LEVELS = np.array(["low", "mid", "top"], dtype=object)
 
 
@@ -150,6 +151,10 @@ def simulate(
     """
     check_option("kind", kind, KINDS)
     d, n = check_count("n_features", n_features, 3), check_count("n_rows", n_rows, 2)
+    if d * n > MAX_CELLS:
+        raise ValueError(
+            f"{n:,} rows of {d:,} features pass the limit of {MAX_CELLS:,} cells. Use fewer."
+        )
     rho = 0.8 * (kind == "correlated") if correlation is None else correlation
     if not 0 <= rho < 1:
         raise ValueError(f"correlation must be at least 0 and less than 1, not {rho!r}.")
@@ -172,7 +177,7 @@ def _terms(kind: str, d: int, rng: np.random.Generator) -> Any:
     members = [(j,) for j in used]
     if kind in ("interactions", "mixed"):
         sizes = [min(2 + i % 4, len(used)) for i in range(d)]
-        members += [tuple(rng.choice(used, size, replace=False).tolist()) for size in sizes]
+        members += [tuple(rng.choice(len(used), size, replace=False).tolist()) for size in sizes]
     sizes_and_signs = rng.uniform(0.5, 2, len(members)) * rng.choice([-1, 1], len(members))
     return tuple(zip(sizes_and_signs.tolist(), members, strict=True))
 

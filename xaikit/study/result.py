@@ -1,129 +1,32 @@
-"""The runs of a study, and the tables that they give."""
+"""What a study's runs show: errors, faithfulness, disagreement and paired tests."""
 
 from __future__ import annotations
 
 import itertools
-from collections.abc import Hashable, Iterator
-from dataclasses import dataclass, field, replace
-from typing import Any, NamedTuple
+from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from xaikit.core.checks import Array, check_option, listing
+from xaikit.core.checks import Array, check_option
 from xaikit.core.provenance import Provenance
-from xaikit.core.result import PER_OUTPUT, label_index
-from xaikit.core.schema import Table
 from xaikit.study import views
 from xaikit.study.accuracy import accuracy, row_errors
-from xaikit.study.design import NONE, row_seed
-from xaikit.study.disagreement import Disagreement, known_mean, mean_and_stderr, measure_agreement
-from xaikit.study.export import Exportable
+from xaikit.study.disagreement import Disagreement, measure_agreement
+from xaikit.study.means import known_mean, mean_and_stderr
 from xaikit.study.paired import PairedComparison, paired_lines, with_holm
+from xaikit.study.runs import Block, Runs
 from xaikit.study.scores import METRICS
 
 _COSTS = {"error": "root mean squared error", "model_rows": "model rows", "seconds": "seconds"}
 
 
-class Block(NamedTuple):
-    """One method at one budget on one model: the positions of its runs, seeds × rows."""
-
-    model: int
-    method: int
-    budget: int
-    runs: Array
-
-
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
-class Study(Exportable):
+class Study(Runs):
     """Every run's attributions and cost. A run is one method on one row, at one budget and seed."""
 
-    table: Table
-    models: tuple[str, ...]
-    methods: tuple[str, ...]
-    #: Runs × positions of (model, method, budget, seed, row); −1 where one does not apply.
-    cells: Array
-    #: Runs × features (or metrics) × outputs, with NaN for a failed run.
-    phi: Array = field(metadata=PER_OUTPUT)
-    phi_stderr: Array = field(metadata=PER_OUTPUT)
-    scores: Array = field(metadata=PER_OUTPUT)
-    #: By run.
-    model_rows: Array
-    seconds: Array = field(metadata={"varies": True})
-    quantities: tuple[str, ...]
-    faults: tuple[str, ...]
-    #: Models × rows × features × outputs, with NaN where unknown; and by model, what they are.
-    exact: Array = field(metadata=PER_OUTPUT)
-    exact_quantities: tuple[str, ...]
-    exact_fault: str
-    #: The models' relative precision, and the size of their predictions.
-    rounding: float
-    scale: float
-
     title = "Study"
-
-    @property
-    def features(self) -> tuple[Hashable, ...]:
-        return self.table.schema.names
-
-    @property
-    def rows(self) -> pd.DataFrame:
-        """The explained rows."""
-        return self.table.to_frame()
-
-    @property
-    def budgets(self) -> tuple[int, ...]:
-        return tuple(self.provenance.arguments["budgets"])
-
-    @property
-    def seeds(self) -> tuple[int, ...]:
-        return tuple(self.provenance.arguments["seeds"])
-
-    @property
-    def metrics(self) -> tuple[str, ...]:
-        return tuple(self.provenance.arguments["metrics"])
-
-    def to_frame(self) -> pd.DataFrame:
-        """One line for each run, feature and output. ``exact`` is NaN for another quantity."""
-        n, d = self.phi.shape[:2]
-        keys = self._keys().take(np.arange(n).repeat(d)).reset_index(drop=True)
-        keys["feature"] = label_index(self.features)[np.tile(np.arange(d), n)]
-        keys["quantity"] = np.array(self.quantities, dtype=object).repeat(d)
-        exact = self._exact(np.arange(n))
-        return self._stacked(keys, contribution=self.phi, stderr=self.phi_stderr, exact=exact)
-
-    def runs(self) -> pd.DataFrame:
-        """One line for each run: its ``random_state``, its cost, and any reason why it failed."""
-        pairs = list(map(tuple, self.cells[:, 3:].tolist()))
-        states = {(s, i): None if s == NONE else row_seed(self.seeds[s], i) for s, i in set(pairs)}
-        return self._keys().assign(
-            random_state=pd.array([states[pair] for pair in pairs], dtype="Int64"),
-            quantity=self.quantities,
-            model_rows=self.model_rows,
-            seconds=self.seconds,
-            status=["failed" if fault else "done" for fault in self.faults],
-            failure=self.faults,
-        )
-
-    def failures(self) -> pd.DataFrame:
-        """Each reason for a failure, with its method and its number of ``runs``."""
-        failed = self._keys().assign(failure=self.faults)[[bool(fault) for fault in self.faults]]
-        counts = failed.groupby(["model", "method", "failure"], sort=False).size()
-        return counts.reset_index(name="runs")
-
-    def contributions(
-        self, method: str, *, budget: int | None = None, seed: int | None = None, model: Any = None
-    ) -> pd.DataFrame:
-        """Rows × features of one method: by default at the largest budget, with the first seed."""
-        check_option("method", method, self.methods)
-        check_option("seed", seed, (None, *self.seeds))
-        if model is None and len(self.models) > 1:
-            raise ValueError(f"Choose one of the models {listing(self.models)} with model=.")
-        (block,) = (b for b in self._at(budget, model) if self.methods[b.method] == method)
-        at = block.runs[0 if seed is None else self.seeds.index(seed) % len(block.runs)]
-        values = self._single(self.phi[at], "contributions")
-        index = self.table.labels.rename("row")
-        return pd.DataFrame(values, index, label_index(self.features, "feature"))
 
     def errors(self) -> pd.DataFrame:
         """By method and budget: the cost of a row, and the accuracy of its values.
@@ -139,10 +42,10 @@ class Study(Exportable):
                 self.phi[runs],
                 self.phi_stderr[runs],
                 self._exact(runs),
-                self.cells[runs[0, 0], 3] != NONE,
+                random,
                 self._negligible,
             )
-            for *_, runs in blocks
+            for *_, random, runs in blocks
         ]
         numbers = {name: np.array([own[name] for own in found]) for name in found[0]}
         return self._stacked(self._costs(blocks), **numbers)
@@ -177,7 +80,7 @@ class Study(Exportable):
         values = [self.phi[block.runs] for block in blocks]
         found = measure_agreement(names, values, self.table.labels, k, subject, record)
         # With one seed, nothing is known of how a random method agrees with itself.
-        once = [len(self.seeds) == 1 and self.cells[b.runs[0, 0], 3] != NONE for b in blocks]
+        once = [len(self.seeds) == 1 and b.random for b in blocks]
         return replace(found, scores=np.where(np.diag(once)[..., None, None], np.nan, found.scores))
 
     def paired(
@@ -241,46 +144,6 @@ class Study(Exportable):
             raise ValueError(reason)
         return views.draw_curves(self.errors(), kind, subject, ax)
 
-    def no_errors(self) -> str | None:
-        """Why no run could be scored against exact values; None if some were."""
-        if not np.isnan(self._exact(np.arange(len(self.cells)))).all():
-            return None
-        if self.exact_fault:
-            return f"The exact values failed: {self.exact_fault}"
-        if any(self.exact_quantities):
-            return f"No run estimated the exact values, which are {max(self.exact_quantities)}."
-        if self.provenance.arguments["exact"] == "auto":
-            return (
-                "No errors: exact values would take too many model rows. "
-                "Pass compare a smaller background=, or exact=True."
-            )
-        return "No errors: this study has no exact values."
-
-    @property
-    def _negligible(self) -> float:
-        return max(1e-12, self.rounding) * self.scale
-
-    def _blocks(self) -> Iterator[Block]:
-        firsts = np.flatnonzero(np.diff(self.cells[:, :3], axis=0, prepend=-2).any(axis=1))
-        for runs in np.split(np.arange(len(self.cells)), firsts[1:]):
-            model, method, budget = self.cells[runs[0], :3].tolist()
-            yield Block(model, method, budget, runs.reshape(-1, len(self.table)))
-
-    def _at(self, budget: int | None, model: Any) -> list[Block]:
-        """One block for each model and method."""
-        check_option("budget", budget, (None, *self.budgets))
-        check_option("model", model, (None, *self.models))
-        wanted = (NONE, self.budgets.index(budget or self.budgets[-1]))
-        blocks = (block for block in self._blocks() if block.budget in wanted)
-        return [block for block in blocks if model in (None, self.models[block.model])]
-
-    def _exact(self, runs: Array) -> Array:
-        """The exact values for these runs, where they estimate that very quantity."""
-        model, row = self.cells[runs, 0], self.cells[runs, 4]
-        own = np.array([self.quantities[i] for i in runs.flat], dtype=object).reshape(runs.shape)
-        scored = own == np.array(self.exact_quantities, dtype=object)[model]
-        return np.where(scored[..., None, None], self.exact[model, row], np.nan)
-
     def _by_run(self, metric: str, runs: Array) -> Array:
         """Seeds × rows × outputs. The error is squared."""
         if metric == "error":
@@ -288,18 +151,6 @@ class Study(Exportable):
         if metric in self.metrics:
             return np.asarray(self.scores[runs, self.metrics.index(metric)])
         return np.asarray(getattr(self, metric)[runs, None] + 0 * self.phi[runs, 0])
-
-    def _keys(self) -> pd.DataFrame:
-        model, method, budget, seed, row = self.cells.T
-        return pd.DataFrame(
-            {
-                "model": np.array(self.models, dtype=object)[model],
-                "method": np.array(self.methods, dtype=object)[method],
-                "budget": pd.array([*self.budgets, None], dtype="Int64")[budget],
-                "seed": pd.array([*self.seeds, None], dtype="Int64")[seed],
-                "row": self.table.labels[row],
-            }
-        )
 
     def _costs(self, blocks: list[Block]) -> pd.DataFrame:
         firsts = [block.runs[0, 0] for block in blocks]
@@ -311,11 +162,6 @@ class Study(Exportable):
             model_rows=[self.model_rows[at].mean() if len(at) else np.nan for at in done],
             seconds=[np.median(self.seconds[at]) if len(at) else np.nan for at in done],
         )
-
-    def _stacked(self, keys: pd.DataFrame, **numbers: Array) -> pd.DataFrame:
-        """A tidy table in which each line names its own model."""
-        frame = self._tidy(dict(keys.drop(columns="model")), numbers)
-        return frame.assign(model=np.tile(keys.model.to_numpy(), len(self.outputs)))
 
     def _derived(self, name: str, **arguments: Any) -> Provenance:
         function = f"Study.{name}"

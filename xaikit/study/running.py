@@ -12,6 +12,7 @@ import pandas as pd
 
 from xaikit.core.checks import Array
 from xaikit.core.evaluator import Evaluator
+from xaikit.core.extras import require
 from xaikit.core.metering import Metered
 from xaikit.core.randomness import generator
 from xaikit.core.result import Result, label_index
@@ -21,7 +22,6 @@ from xaikit.study.answers import quantity_of, read_answer
 from xaikit.study.design import EXACT, NONE, Design, Run, row_seed
 from xaikit.study.faithfulness import STREAM, explained_by
 from xaikit.study.methods import Method
-from xaikit.study.peers.job import require
 
 
 @dataclass(frozen=True, eq=False)
@@ -76,7 +76,7 @@ class Runner:
         ex, table = self.design.explainers[run.model], self.design.tables[run.model]
         method, settings = self.method(run), self._settings(run)
         if method.package:
-            require(method.package)
+            require(method.package, "This method")
         if (run.model, run.row) not in self._frames:
             self._frames[run.model, run.row] = table.take([run.row]).to_frame()
         row = self._frames[run.model, run.row].copy()

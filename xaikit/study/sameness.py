@@ -37,7 +37,7 @@ class Gaps:
     def walk(self, a: Any, b: Any, name: str = "") -> None:
         if isinstance(a, Table) and isinstance(b, Table):
             # Codes depend on the levels that a table has met, and a loaded one has met fewer.
-            a, b = ([t.labels, *map(t.column, range(t.values.shape[1]))] for t in (a, b))
+            a, b = ([t.labels, t.to_frame()] for t in (a, b))
         if is_dataclass(a) and type(a) is type(b):
             for field in fields(a):
                 if field.name not in ("provenance", "subject") and "varies" not in field.metadata:
@@ -54,7 +54,7 @@ class Gaps:
             self._note(np.array_equal(a, b), name)
         elif isinstance(a, _LISTS) and isinstance(b, _LISTS):
             self._note(len(a) == len(b), name)
-            for pair in zip(a, b, strict=False):
+            for pair in () if _same_labels(a, b) else zip(a, b, strict=False):
                 self.walk(*pair, name)
         else:
             both_missing = pd.isna(a) is True and pd.isna(b) is True
@@ -82,6 +82,12 @@ class Gaps:
 
 
 _LISTS = (list, tuple, np.ndarray, pd.Index, pd.Series)
+
+
+def _same_labels(a: Any, b: Any) -> bool:
+    """At once, for long columns of text or times."""
+    flat = all(isinstance(x, np.ndarray | pd.Index) and x.ndim == 1 for x in (a, b))
+    return flat and bool(pd.Index(a, tupleize_cols=False).equals(pd.Index(b, tupleize_cols=False)))
 
 
 def _is_real(value: Any) -> bool:

@@ -158,6 +158,7 @@ def test_limits_that_leave_no_answer_say_so(options, status):
         ({"constraint": lambda d: d.rooms}, "True or False"),
         ({"n": 0}, "n must"),
         ({"budget": 2}, "budget"),
+        ({"budget": 10**8}, "limit of 10,000,000"),
         ({"sparsity": -1}, "sparsity"),
         ({"row": ROW.assign(size=np.inf)}, "infinity"),
     ],

@@ -212,6 +212,19 @@ def test_the_printed_value_is_short_and_reaches_the_target(cut, dtype):
     np.testing.assert_allclose(data.a[4:] - typed, data.a[4:] - cut, rtol=0.03)
 
 
+@pytest.mark.parametrize(("own", "shown"), [(5.1, "5.1 → 5.09"), (5.10000001, "5.1 → 5.09")])
+def test_a_row_on_a_threshold_moves_by_a_visible_amount(own, shown):
+    data = pd.DataFrame({"a": [4.0, 4.5, own, 6.0, 7.0]})
+    ex = xk.Explainer(lambda d: 1.0 * (d.a < own), data)
+    found = search(ex, data[2:3], target=(1, None))
+    assert shown in repr(found)
+    assert found.provenance.model_rows < 1000
+    before, after = re.search(
+        r"(\S+) → (\S+)", repr(search(ex, data[2:3], target=(1, 1), tolerance=0))
+    ).groups()
+    assert float(after) < float(before)
+
+
 def test_rounding_gives_way_to_a_narrow_target_and_to_a_constraint():
     data = pd.DataFrame({"a": [0.1, 9.7]})
     ex = xk.Explainer(lambda d: d.a, data)

@@ -13,10 +13,11 @@ import numpy as np
 import pandas as pd
 
 from xaikit.core.checks import check_count, check_positive
-from xaikit.core.evaluator import Evaluator, batches, n_workers
+from xaikit.core.evaluator import Evaluator, batches
 from xaikit.core.explainer import Explainer
 from xaikit.core.randomness import resolve_seed
 from xaikit.core.schema import Table, same_cells
+from xaikit.core.workers import n_workers
 from xaikit.games.estimators import default_budget
 from xaikit.local.counterfactuals.goal import read_target
 from xaikit.local.counterfactuals.limits import listed_bounds, read_limits
@@ -25,6 +26,9 @@ from xaikit.local.counterfactuals.result import Counterfactuals
 from xaikit.local.counterfactuals.search import ROUND_CELLS, round_size
 from xaikit.local.gower import feature_weights
 from xaikit.local.ranges import observed_values
+
+#: A search remembers every candidate that it has tried.
+MAX_BUDGET = 10**7
 
 
 def counterfactual(
@@ -78,6 +82,7 @@ def counterfactual(
     tolerance
         The search stops early once a round shortens no answer by more than this share.
         New numbers are also rounded to short decimals within it, where the answer still holds.
+        A change too small to see grows to about this share of the feature's interquartile range.
     random_state, n_jobs
         The seed, and the number of joblib workers.
 
@@ -98,7 +103,12 @@ def counterfactual(
     if constraint is not None and not callable(constraint):
         raise TypeError("constraint must be a function of a table of candidates.")
     n = check_count("n", n)
-    budget = default_budget(n_features) if budget is None else budget
+    budget = check_count("budget", default_budget(n_features) if budget is None else budget, n + 2)
+    if budget > MAX_BUDGET:
+        raise ValueError(
+            f"A budget of {budget:,} passes the limit of {MAX_BUDGET:,} model rows for one row. "
+            "Use a smaller one, and search again with other seeds."
+        )
     problem = Problem(
         table=table,
         goal=read_target(ex, target),
@@ -107,7 +117,7 @@ def counterfactual(
         weights=feature_weights(run.schema, weights),
         sparsity=0.0 if sparsity == 0 else check_positive("sparsity, unless 0,", sparsity),
         n=n,
-        budget=check_count("budget", budget, n + 2),
+        budget=budget,
         tolerance=0.0 if tolerance == 0 else check_positive("tolerance, unless 0,", tolerance),
         seed=seed,
     )

@@ -17,6 +17,7 @@ from xaikit.core.explainer import Explainer
 from xaikit.local.ranges import lattice_step, observed_values
 
 _DIRECTIONS = {"increase": 1, "decrease": -1}
+_PERCENTS = np.array([0, 5, 25, 50, 75, 95, 100])
 _OBSERVED: WeakKeyDictionary[Explainer, tuple[Limit, ...]] = WeakKeyDictionary()
 
 
@@ -31,6 +32,8 @@ class Limit:
     least: float = np.nan
     most: float = np.nan
     step: float = 0.0
+    #: The interquartile range, or a wider one if that is zero.
+    spread: float = 0.0
     #: The user's bounds on a number, NaN where open. For a category, ``typical`` are the bounds.
     low: float = np.nan
     high: float = np.nan
@@ -103,15 +106,17 @@ def _items(what: str, given: Any) -> Any:
 
 
 def _observed(column: Column, codes: Array) -> Limit:
-    values = observed_values(column, codes)
+    values = observed_values(column, np.ascontiguousarray(codes))
     if column.categorical:
         counts = np.bincount(values.astype(np.intp))
         order = np.argsort(-counts, kind="stable")[: np.count_nonzero(counts)]
         return Limit(column, order.astype(float))
     if not len(values):
         return Limit(column, values, step=lattice_step(column, values))
-    quantiles = np.quantile(values, [0.05, 0.25, 0.5, 0.75, 0.95], method="inverted_cdf")
-    return Limit(column, quantiles, values.min(), values.max(), lattice_step(column, values))
+    values.sort()
+    marks = values[np.maximum(-(-len(values) * _PERCENTS // 100) - 1, 0)]
+    spread = next(filter(None, (marks[::-1] - marks)[2::-1].tolist()), 0.0)
+    return Limit(column, marks[1:-1], marks[0], marks[-1], lattice_step(column, values), spread)
 
 
 def listed_bounds(run: Evaluator, name: Any, value: Any) -> list[Any]:

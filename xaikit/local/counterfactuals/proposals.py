@@ -82,22 +82,33 @@ def undone(space: Space, parent: Array) -> Array:
 
 
 def rounded(space: Space, parent: Array, share: float) -> Array:
-    """Each changed real number as a short decimal, up to ``share`` of its change further out."""
+    """Each changed real number as a short decimal, up to ``share`` of its change further out.
+
+    A row that lies on a tree's threshold crosses it by any change, however small. So one that is
+    under this share of the feature's spread grows to about that.
+    """
     short = parent.copy()
     for j in np.flatnonzero(space.moved(parent) & ~space.categorical & (space.step == 0)):
-        change = parent[j] - np.nan_to_num(space.start[j])
-        if abs(change) > 0:
-            unit = Decimal(1).scaleb(math.floor(math.log10(abs(change)) + math.log10(share)))
+        start, value = np.nan_to_num(space.start[j]), parent[j]
+        if change := value - start:
+            unit, least = (_power_of_ten(share * size) for size in (abs(change), space.spread[j]))
+            if abs(change) < float(least) / 2 and not np.isnan(space.start[j]):
+                unit, value = least, start + math.copysign(float(least) / 2, change)
             outward = ROUND_CEILING if change > 0 else ROUND_FLOOR
-            short[j] = float(Decimal(str(parent[j])).quantize(unit, outward))
+            whole = (Decimal(str(value)) / unit).to_integral_value(outward)
+            short[j] = float(whole * unit)
     return np.asarray(space.valid(short[None])[0])
+
+
+def _power_of_ten(size: float) -> Decimal:
+    return Decimal(1).scaleb(Decimal(size).adjusted() if size else -400)
 
 
 def shrunk(space: Space, parent: Array, size: int, rng: np.random.Generator) -> Array:
     """Line searches from the parent back to the start: for each number alone, and all at once."""
     moved = space.moved(parent)
     numbers = np.flatnonzero(moved & (space.rate > 0))
-    lines = np.eye(len(parent))[numbers]
+    lines = 1.0 * (numbers[:, None] == np.arange(len(parent)))
     if len(numbers) > 1:
         lines = np.vstack([lines, lines.sum(axis=0)])
     n_subsets = min(size // 3, 2 ** int(moved.sum())) * int(moved.sum() > 2)

@@ -12,6 +12,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from xaikit.core.checks import Array
+from xaikit.core.compiled import kernel
 from xaikit.core.schema import same_cells
 from xaikit.local.counterfactuals import proposals
 from xaikit.local.counterfactuals.goal import Goal
@@ -75,7 +76,7 @@ class Search:
         self._effects: proposals.Effects | None = None
         self._size = round_size(self.budget, width)
         self._salt = self.rng.integers(2**63, size=width, dtype=np.uint64) * 2 + 1
-        self._seen = np.zeros(0, np.uint64)
+        self._seen = np.array([2**64 - 1], np.uint64)  # hashes in order, and never empty
         self._rounds, self._settled, self._base = 0, False, 0.0
 
     @property
@@ -139,9 +140,11 @@ class Search:
         return found
 
     def _gained(self, before: Points) -> float:
-        """The largest share of its distance that an answer has lost."""
-        old, new = self.space.distance(before.rows), self.space.distance(self.answers.rows)
-        return float(((old - new) / np.maximum(old, 1e-300)).max())
+        """The largest share of its distance that an answer has lost, of what rounding keeps."""
+        space = self.space
+        old, new = space.distance(before.rows), space.distance(self.answers.rows)
+        least = self.tolerance * (space.moved(before.rows) @ (space.spread * space.rate))
+        return float(((old - new) / np.maximum(np.maximum(old, least), 1e-300)).max())
 
     def _diverse(self, points: Points) -> Points:
         """The cheapest points, leaving out any that changes all the features of a cheaper one."""
@@ -220,14 +223,22 @@ class Search:
 
     def _take(self, candidates: Array, size: int) -> Array:
         """The first ``size`` that are new and allowed, charged to the budget."""
-        bits = np.ascontiguousarray(candidates).view(np.uint64)
-        hashes = (bits ^ (bits >> 32)) * self._salt
-        hashes = (hashes ^ (hashes >> 29)) @ self._salt
-        _, first = np.unique(np.append(self._seen, hashes), return_index=True)
-        new = np.sort(first[first >= len(self._seen)]) - len(self._seen)
+        hashes = np.zeros(len(candidates), np.uint64)
+        _hash(np.ascontiguousarray(candidates).view(np.uint64), self._salt, hashes)
+        new = np.unique(hashes, return_index=True)[1]
+        at = np.searchsorted(self._seen, hashes[new])
+        new = np.sort(new[self._seen.take(at, mode="clip") != hashes[new]])
         if self.allowed is not None and len(new):
             new = new[self.allowed(candidates[new])]
         new = new[: min(size, self.spendable)]
-        self._seen = np.append(self._seen, hashes[new])
+        self._seen = np.sort(np.append(self._seen, np.sort(hashes[new])), kind="stable")  # a merge
         self.budget -= len(new)
         return np.asarray(candidates[new])
+
+
+@kernel
+def _hash(bits: Array, salt: Array, out: Array) -> None:
+    for i in range(len(out)):
+        for j in range(len(salt)):
+            mixed = (bits[i, j] ^ (bits[i, j] >> np.uint64(32))) * salt[j]
+            out[i] += (mixed ^ (mixed >> np.uint64(29))) * salt[j]

@@ -10,10 +10,11 @@ import numpy as np
 
 from xaikit.core.checks import Array
 from xaikit.core.columns import Column, Real, storage
+from xaikit.core.compiled import kernel
 from xaikit.local.counterfactuals.limits import Limit
 
 #: Parts of the way to either end at which a number is first tried, the most telling first.
-_REACH = np.array([0.5, 0.25, 0.1, 0.75, 0.03, 0.37, 0.17, 0.06, 0.01])
+_REACH = (0.5, 0.25, 0.1, 0.75, 0.03, 0.37, 0.17, 0.06, 0.01)
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,6 +28,8 @@ class Space:
     low: Array
     high: Array
     step: Array
+    #: For a real number, the data's spread, against which a change may be too small to see.
+    spread: Array
     narrow: dict[int, Column]
     #: A change adds ``rate`` × its size to the distance if it has a size, and else ``jump``.
     rate: Array
@@ -50,7 +53,7 @@ class Space:
                 values, low[j], high[j] = limit.levels(own), -np.inf, np.inf
             else:
                 low[j], high[j], step[j] = limit.interval(own)
-                span[j] = np.maximum(limit.most, own) - np.minimum(limit.least, own)
+                span[j] = max(own, limit.most) - min(own, limit.least) if len(limit.typical) else 0
                 values = _tries(limit.typical, own, low[j], high[j], step[j])
                 if isinstance(column, Real) and storage(column.dtype).itemsize < 8:
                     narrow[j], values = column, column.snap(values)
@@ -64,8 +67,20 @@ class Space:
         jump = np.where(graded, 0, shares)
         categorical = np.array([limit.column.categorical for limit in limits])
         charge = sparsity / len(row)
+        spread = np.where(step, 0, [limit.spread for limit in limits])
         return cls(
-            row, start, low, high, step, narrow, rate, jump, charge, tuple(moves), categorical
+            row,
+            start,
+            low,
+            high,
+            step,
+            spread,
+            narrow,
+            rate,
+            jump,
+            charge,
+            tuple(moves),
+            categorical,
         )
 
     @cached_property
@@ -77,15 +92,14 @@ class Space:
         return np.asarray((candidates != self.start) & ~np.isnan(candidates))
 
     def distance(self, candidates: Array, charge: float = 0.0) -> Array:
-        changed = (candidates != self.row) & ~np.isnan(candidates)
-        return np.asarray(self.graded(candidates, self.row) + changed @ (self.jump + charge))
+        return _distances(candidates, self.row, self.rate, self.jump + charge)
 
     def cost(self, candidates: Array) -> Array:
         return self.distance(candidates, self.charge)
 
     def graded(self, candidates: Array, origin: Array) -> Array:
         """The part of the distance that comes from the sizes of changes."""
-        return np.asarray(np.fmax(np.abs(candidates - origin), 0) @ self.rate)
+        return _distances(candidates, origin, self.rate, np.zeros(len(origin)))
 
     def scaled(self, candidates: Array, factors: Array) -> Array:
         """Each change that has a size, multiplied by a factor."""
@@ -103,11 +117,26 @@ class Space:
         return np.where(moved, snapped, self.start)
 
 
+def _distances(candidates: Array, origin: Array, rate: Array, jump: Array) -> Array:
+    out = np.zeros(len(candidates))
+    _add_changes(np.ascontiguousarray(candidates), origin.copy(), rate, jump, out)
+    return out
+
+
+@kernel
+def _add_changes(candidates: Array, origin: Array, rate: Array, jump: Array, out: Array) -> None:
+    for i in range(len(out)):
+        for j in range(len(origin)):
+            value = candidates[i, j]
+            if value != origin[j] and not np.isnan(value):
+                out[i] += jump[j] + (rate[j] * abs(value - origin[j]) if rate[j] else 0.0)
+
+
 def _tries(typical: Array, own: float, low: float, high: float, step: float) -> Array:
     if low > high:
         return np.zeros(0)
     centre = (low + high) / 2 if np.isnan(own) else min(max(own, low), high)
-    between = centre + np.outer(_REACH, [low - centre, high - centre])
-    values = np.concatenate([[low, high], between.ravel(), typical, [centre]])
-    values = np.clip(np.rint(values / step) * step if step else values, low, high) + 0.0
+    between = [centre + part * (end - centre) for part in _REACH for end in (low, high)]
+    values = np.array([low, high, *between, *typical.tolist(), centre])
+    values = (np.rint(values / step) * step if step else values).clip(low, high) + 0.0
     return np.array(list(dict.fromkeys(values.tolist())))

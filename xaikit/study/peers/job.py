@@ -1,6 +1,5 @@
 """What the adapters share: one call of another library, and tables that it cannot misread."""
 
-import importlib
 import importlib.metadata
 import logging
 import threading
@@ -15,6 +14,7 @@ import numpy as np
 from xaikit.core.checks import Array, check_count
 from xaikit.core.evaluator import Evaluator
 from xaikit.core.explainer import Explainer
+from xaikit.core.extras import require
 from xaikit.core.metering import is_same
 from xaikit.core.randomness import generator, resolve_seed
 from xaikit.core.schema import same_cells
@@ -25,19 +25,12 @@ MARGINAL = "marginal Shapley values"
 _GLOBAL_STATE = threading.RLock()
 
 
-def require(package: str) -> Any:
-    try:
-        return importlib.import_module(package)
-    except ModuleNotFoundError as error:
-        raise ModuleNotFoundError(f"This method needs {package}: pip install {package}") from error
-
-
 class Job:
     """The library's rows are counted, and go straight to the model as they would without us."""
 
     def __init__(self, ex: Explainer, rows: Any, package: str, random_state: Any) -> None:
         self.run, self.package, self.seed = Evaluator(ex), package, resolve_seed(random_state)
-        self.library = require(package)
+        self.library = require(package, "This method")
         self.table = self.run.encode(rows)
         self.predictions = self.run.predict_unaltered(self.table)
         self.n_features = self.table.values.shape[1]
