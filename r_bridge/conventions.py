@@ -107,7 +107,7 @@ def _iml_dependence(ex: Explainer, theirs: Any) -> Iterator[Convention]:
 
 def _dalex_accumulated(ex: Explainer, theirs: Any) -> Iterator[Convention]:
     text = "smooths with a wide kernel in place of bins, and shifts to the mean prediction"
-    yield Convention(text, {"method": "kernel"})
+    yield Convention(text, {"method": "kernel", "span": dalex.SPAN})
     yield _replayed("averages over 100 random rows", theirs, "R's rows")
     yield _grid(f"takes its points from all rows and not only those 100, {_DALEX_GRID}", theirs)
     drawn = ex.data.values[theirs.provenance.arguments["draws"]]

@@ -6,15 +6,15 @@ from typing import Any
 
 import numpy as np
 
-from r_bridge.agreement import Agreement
+from r_bridge.agreement import READ_TREES, Agreement
 from r_bridge.checks import CHECKS
-from r_bridge.checks.case import CannotCompareError, Case, Check, Pair
+from r_bridge.checks.case import Case, Check, Pair
 from r_bridge.conventions import METHODS
-from r_bridge.errors import RError
-from r_bridge.explaining import explain_differences
+from r_bridge.errors import CannotCompareError, RError
+from r_bridge.explaining import chosen_methods, explain_differences
 from r_bridge.installation import find
+from r_bridge.python_model import is_large_forest
 from r_bridge.report import with_r_versions
-from xaikit.core.checks import check_option
 from xaikit.core.evaluator import Evaluator
 from xaikit.core.explainer import Explainer
 from xaikit.core.randomness import resolve_seed
@@ -56,9 +56,7 @@ def cross_validate(
         raise ValueError(f"cross_validate takes up to {MAX_ROWS} rows, not {len(case.rows):,}.")
     known = list(dict.fromkeys(line.split()[0] for check in CHECKS for line in check.lines))
     known += [method for method in METHODS if defaults and method not in known]
-    wanted = known if methods is None else [methods] if isinstance(methods, str) else list(methods)
-    for method in wanted or [wanted]:
-        check_option("method", method, known)
+    wanted = chosen_methods(methods, known)
     find()  # without R, say so before any work
 
     lines = []
@@ -76,7 +74,10 @@ def cross_validate(
         differences = explain_differences(ex, first, methods=asked, random_state=case.seed)
     named = None if methods is None else wanted
     arguments = {"rows": case.rows, "methods": named, "defaults": bool(defaults)}
-    provenance = run.provenance("cross_validate", "agreement with R", arguments, seed=case.seed)
+    route = READ_TREES if is_large_forest(ex) else "general"
+    provenance = run.provenance(
+        "cross_validate", "agreement with R", arguments, seed=case.seed, route=route
+    )
     return Agreement(
         subject=run.subject,
         provenance=with_r_versions(provenance),

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from r_bridge.job import Job, stacked
+from r_bridge.job import Job, dalex_shuffles, stacked
 from xaikit.core.checks import Array, check_count, check_option
 from xaikit.core.explainer import Explainer
 from xaikit.games.draws import Draws
@@ -18,9 +18,10 @@ from xaikit.overall.effects import Effects
 from xaikit.overall.importance import Importance
 from xaikit.overall.losses import is_multiclass, resolve_losses
 from xaikit.overall.losses import one_minus_auc as exact_one_minus_auc
-from xaikit.overall.permutation import Shuffles
 from xaikit.overall.sampling import rows_note
 
+#: The width of DALEX's kernel, as a share of the grid's range.
+SPAN = 0.25
 _TYPES = {"accumulated": "kernel", "conditional": "conditional"}
 
 
@@ -137,20 +138,19 @@ def permutation_importance(
     request: dict[str, Any] = {"data": ex.data.values, "B": B, "N": _rows(N), "seed": job.r_seed}
     if is_multiclass(ex) and ex.scale == "response":
         y, measures = losses.targets.argmax(axis=1) + 1, (("cross_entropy", None),)
-        found = [job.call("dalex_own_parts", slice(None), task="multiclass", y=y, **request)]
+        found = [job.call("dalex_importance", slice(None), task="multiclass", y=y, **request)]
     else:
         task = ex.task or "regression"
         by_output = enumerate(losses.targets.T.astype(float))
-        found = [job.call("dalex_own_parts", k, task=task, y=y, **request) for k, y in by_output]
-    raw, draws = np.stack([own["losses"] for own in found], axis=-1), found[0]["draws"].T
-    shuffles = Shuffles(draws[:, 0], draws[:, 1:])
+        found = [job.call("dalex_importance", k, task=task, y=y, **request) for k, y in by_output]
+    raw, shuffles = np.stack([own["losses"] for own in found], axis=-1), dalex_shuffles(found[0])
     return Importance(
         **job.fields("change in loss when a feature is shuffled", B=B, N=N, draws=shuffles),
         features=ex.features,
         measures=measures,
         full=raw[0],
         altered=raw[1:],
-        note=f"{B} repeats on {rows_note(draws.shape[-1], len(ex.data))}",
+        note=f"{B} repeats on {rows_note(len(found[0]['draws']), len(ex.data))}",
     )
 
 

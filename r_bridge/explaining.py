@@ -1,7 +1,7 @@
 """Run each package at its defaults, and adopt R's conventions until xaikit's numbers are R's."""
 
 import inspect
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -15,6 +15,7 @@ from r_bridge.differences import Differences
 from r_bridge.errors import CannotCompareError, RError
 from r_bridge.gaps import Numbers, gaps, numbers_of
 from r_bridge.installation import find
+from r_bridge.python_model import varies
 from r_bridge.report import with_r_versions
 from xaikit.core.checks import Array, check_option, listing
 from xaikit.core.evaluator import Evaluator
@@ -61,17 +62,12 @@ def explain_differences(
     case = Case(run, run.encode(row), resolve_seed(random_state))
     if len(case.rows) > 1:
         raise ValueError(f"explain_differences takes one row, not {len(case.rows):,}.")
-    wanted = list(
-        METHODS if methods is None else [methods] if isinstance(methods, str) else methods
-    )
-    for method in wanted or [wanted]:
-        check_option("method", method, METHODS)
+    wanted = chosen_methods(methods, METHODS)
     named = None if features is None else run.schema.positions(features)
     at = case.sample(check_max_rows(max_rows) or len(ex.data))
     find()  # without R, say so before any work
 
-    varies = np.fmin.reduce(ex.data.values[at]) < np.fmax.reduce(ex.data.values[at])
-    curves = named or [j for j in case.strongest(N_CURVES, 0) if varies[j]]
+    curves = named or sorted(case.ranked(0, varies(ex.data.values[at]))[:N_CURVES])
     setting = _Setting(case, case.explainer_on(at, weighted=True), case.explainer_on(at), curves)
     lines, replays = [], {}
     values: list[tuple[Any, ...]] = []
@@ -109,6 +105,14 @@ def explain_differences(
         positions=at,
         note="; ".join(notes),
     )
+
+
+def chosen_methods(methods: Any, known: Collection[str]) -> list[str]:
+    """The argument as a list of known names; None means all."""
+    wanted = list(known if methods is None else [methods] if isinstance(methods, str) else methods)
+    for method in wanted or [wanted]:
+        check_option("method", method, known)
+    return wanted
 
 
 @dataclass(frozen=True)

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from r_bridge.errors import CannotCompareError
-from r_bridge.job import Job, stacked
+from r_bridge.job import Job, iml_shuffles, stacked
 from xaikit.core.checks import check_count, check_option, listing
 from xaikit.core.explainer import Explainer
 from xaikit.games.draws import Draws
@@ -20,7 +20,6 @@ from xaikit.local.surrogates.surrogate import LocalSurrogate
 from xaikit.overall.effects import Effects
 from xaikit.overall.importance import Importance
 from xaikit.overall.losses import is_multiclass, resolve_losses
-from xaikit.overall.permutation import Shuffles
 
 
 def shapley(
@@ -103,21 +102,18 @@ def permutation_importance(
     request: dict[str, Any] = {"data": ex.data.values, "repeats": repeats, "seed": job.r_seed}
     if joint:
         y = losses.targets.argmax(axis=1) + 1
-        found = [job.call("iml_own_importance", slice(None), y=y, loss="ce", **request)]
+        found = [job.call("iml_importance", slice(None), y=y, loss="ce", **request)]
     else:
         request["loss"] = losses.recorded
         by_output = enumerate(losses.targets.T.astype(float))
-        found = [job.call("iml_own_importance", k, y=y, **request) for k, y in by_output]
+        found = [job.call("iml_importance", k, y=y, **request) for k, y in by_output]
     full = np.array([own["full"] for own in found]).T
     ratio = all(own["compare"] == ["ratio"] for own in found)
     errors = np.full((len(ex.features), len(found)), np.nan)
     if repeats > 1:  # of a median, if the repeats are near normal
         spread = np.column_stack([own["losses"].std(axis=0, ddof=1) for own in found])
         errors = spread * math.sqrt(math.pi / 2 / repeats) / (full if ratio else 1)
-    # Row i's feature joined the rest of row moved[i], so each row's donor is the inverse.
-    donors = found[0]["moved"].argsort(axis=0).transpose(1, 2, 0)
-    draws = Shuffles(np.tile(np.arange(len(ex.data)), (repeats, 1)), donors)
-    arguments = {"loss": losses.recorded, "n_repetitions": repeats, "draws": draws}
+    arguments = {"loss": losses.recorded, "n_repetitions": repeats, "draws": iml_shuffles(found[0])}
     return Importance(
         **job.fields("median change in loss when a feature is shuffled", **arguments),
         features=ex.features,

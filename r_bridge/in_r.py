@@ -4,6 +4,7 @@ Tables cross as the parts of :mod:`r_bridge.tables`, since reticulate's own conv
 missing integers and pandas' newer types.
 """
 
+import warnings
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from numbers import Real
@@ -17,7 +18,9 @@ import pandas as pd
 import r_bridge
 import xaikit
 from r_bridge.dalex_objects import dalex_parts
+from r_bridge.errors import RBridgeError
 from r_bridge.models import RModel
+from r_bridge.r_terms import in_r_terms
 from r_bridge.tables import Parts, column_part, r_label, read_column, read_table, table_parts
 from xaikit.core.checks import unknown
 from xaikit.core.explainer import Explainer
@@ -30,6 +33,17 @@ def r_script() -> str:
     In R: ``xk <- source(reticulate::import("r_bridge")$r_script())$value``.
     """
     return str(Path(__file__).with_name("xaikit.R"))
+
+
+def attempt(function: Callable[..., Any], *arguments: Any) -> Parts:
+    """The function's value, or its refusal; and its warnings. R's own errors pass through."""
+    value = error = None
+    with warnings.catch_warnings(record=True) as heard:
+        try:
+            value = function(*arguments)
+        except (ValueError, TypeError, OSError, RBridgeError) as refusal:
+            error = in_r_terms(str(refusal))
+    return {"value": value, "error": error, "warnings": [in_r_terms(str(w.message)) for w in heard]}
 
 
 @dataclass(frozen=True)

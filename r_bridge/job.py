@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from r_bridge.errors import CannotCompareError, RWarning, users_level
-from r_bridge.python_model import model_for_r
+from r_bridge.python_model import model_for_r, varies
 from r_bridge.report import with_r_versions
 from r_bridge.session import call
 from xaikit.core.checks import Array, check_count, listing
@@ -18,6 +18,7 @@ from xaikit.core.randomness import resolve_seed
 from xaikit.core.schema import Table
 from xaikit.local.profiles import Profiles
 from xaikit.overall.effects import Effects, count_near, grid_tables
+from xaikit.overall.permutation import Shuffles
 from xaikit.overall.sampling import population
 
 
@@ -65,8 +66,7 @@ class Job:
         """The features' positions. By default those that vary, since R stops at the others."""
         at = self.run.schema.positions(features)
         if features is None:
-            data = self.run.ex.data.values
-            at = np.flatnonzero(np.fmin.reduce(data) < np.fmax.reduce(data)).tolist() or at
+            at = np.flatnonzero(varies(self.run.ex.data.values)).tolist() or at
         return np.array(at)
 
     def complete_columns(self, features: Any) -> Array:
@@ -149,3 +149,15 @@ class Job:
 def stacked(found: list[list[Any]], name: str) -> Array:
     """Rows × numbers × outputs, from R's answer for each row and output."""
     return np.array([[own[name] for own in row] for row in found]).swapaxes(1, 2)
+
+
+def dalex_shuffles(found: Any) -> Shuffles:
+    draws = found["draws"].T
+    return Shuffles(draws[:, 0], draws[:, 1:])
+
+
+def iml_shuffles(found: Any) -> Shuffles:
+    """Row i's feature joined the rest of row ``moved[i]``, so each row's donor is the inverse."""
+    n_rows, repeats, _ = found["moved"].shape
+    donors = found["moved"].argsort(axis=0).transpose(1, 2, 0)
+    return Shuffles(np.tile(np.arange(n_rows), (repeats, 1)), donors)

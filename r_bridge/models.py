@@ -95,6 +95,8 @@ class RModel:
     levels: dict[Hashable, tuple[str, ...]] = field(default_factory=dict)
     #: The left of its formula if that is not a plain column, such as "log(price)".
     transformed: str | None = None
+    #: That side's values in fitting, and then those of the columns in it, as far as are known.
+    scales: tuple[Array, ...] = ()
     #: The seed that :func:`fit` gave to R.
     seed: int | None = field(default=None, kw_only=True)
 
@@ -124,6 +126,7 @@ class RModel:
             one("output"),
             dict(zip(texts(summary["factors"]), map(tuple, levels), strict=True)),
             one("transformed"),
+            tuple(summary["scales"] or ()),
         )
 
     @property
@@ -148,6 +151,7 @@ class RModel:
 
     def as_xaikit_model(self, scale: str) -> Model:
         scorer = replace(self._scorer(scale), structure=self._structure)
+        fitted, *raw = self.scales or [None]
         return Model(
             scorer,
             predict_encoded=scorer.encoded,
@@ -156,7 +160,7 @@ class RModel:
             outputs=self.outputs,
             features=self.features,
             ignored=self.response,
-            response=Response(self.transformed) if self.transformed else None,
+            response=Response(self.transformed, fitted, tuple(raw)) if self.transformed else None,
             immutable=isinstance(self.engine, Stored) or self.kind != "custom",
         )
 

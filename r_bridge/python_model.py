@@ -10,6 +10,10 @@ from r_bridge.tables import recipes_of
 from xaikit.core.checks import Array
 from xaikit.core.columns import Column
 from xaikit.core.evaluator import Evaluator
+from xaikit.core.explainer import Explainer
+
+#: Nodes. R copies a whole forest for each of the hundreds of calls that iml and DALEX make.
+LARGE_FOREST = 250_000
 
 
 def model_for_r(
@@ -45,10 +49,19 @@ def model_for_r(
     }
 
 
+def is_large_forest(ex: Explainer) -> bool:
+    """Whether R's packages get this R model's predictions from the trees that were read."""
+    scorer = ex.adapter.predict
+    read = scorer.structure if isinstance(scorer, Scorer) else None
+    return read is not None and read.n_nodes > LARGE_FOREST
+
+
 def _native(run: Evaluator, output: int | slice, seen: list[int], held: Array | None) -> Any:
     """What the worker needs to predict without Python, if it can."""
     scorer = run.ex.adapter.predict
     if not (isinstance(scorer, Scorer) and isinstance(scorer.engine, Stored)):
+        return None
+    if is_large_forest(run.ex):
         return None
     names, recipes = recipes_of(run.schema)
     # The output is one of the model's columns, or one minus its only column.
@@ -64,6 +77,12 @@ def _native(run: Evaluator, output: int | slice, seen: list[int], held: Array | 
         "intercept": picked[0],
         "weights": picked[1:] - picked[0],
     }
+
+
+def varies(values: Array) -> Array:
+    """Which columns have two values or more. R's packages stop at the others."""
+    found: Array = np.fmin.reduce(values) < np.fmax.reduce(values)
+    return found
 
 
 def layout(

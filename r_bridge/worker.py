@@ -40,7 +40,7 @@ def listen() -> None:
 
 threading.Thread(target=listen, daemon=True).start()
 
-# rpy2 runs R twice to ask for its settings. Those runs need no packages, and worker.R attaches them.
+# rpy2 first runs R twice to ask for its settings, which needs few packages. worker.R adds the rest.
 os.environ["R_DEFAULT_PACKAGES"] = "utils"
 
 import rpy2.rinterface as ri  # noqa: E402

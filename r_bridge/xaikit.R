@@ -6,8 +6,8 @@
 
 local({
   python <- reticulate::import("r_bridge.in_r")
-  for (file in c("tables.R", "inputs.R", "models.R", "structure.R", "dalex_objects.R")) {
-    sys.source(file.path(dirname(python$r_script()), "R", file), environment())
+  for (file in c("tables", "inputs", "models", "scores", "structure", "dalex_objects")) {
+    sys.source(file.path(dirname(python$r_script()), "R", paste0(file, ".R")), environment())
   }
 
   # A Python object stays behind a handle, so that tables reach its methods with their types.
@@ -46,11 +46,18 @@ local({
     structure(table, xaikit = list2env(list(result = found$value, columns = as.list(table))))
   }
 
+  # Calls a function of in_r.py. What xaikit refuses or warns of becomes R's own condition.
+  attempt <- function(name, ...) {
+    outcome <- python$attempt(python[[name]], ...)
+    for (message in outcome$warnings) warning(message, call. = FALSE)
+    if (is.null(outcome$error)) outcome$value else refuse(outcome$error)
+  }
+
   run <- function(owner, name, arguments = list()) {
     named <- nzchar(names(arguments) %or% character(length(arguments)))
     options <- lapply(arguments[named], to_python)
     if (is.function(options[["fit"]])) options$fit <- refitter(options$fit)
-    from_python(python$run(owner, name, unname(lapply(arguments[!named], to_python)), options))
+    from_python(attempt("run", owner, name, unname(lapply(arguments[!named], to_python)), options))
   }
 
   as_result <- function(table) {
@@ -82,7 +89,8 @@ local({
     spec <- describe_model(model, data, predict, y, target)
     if (is.null(data) && is.null(spec$X)) refuse("Pass the data too: xk$explainer(model, data).")
     used <- intersect(spec$features %or% names(data), names(data))
-    handle(python$explainer(
+    handle(attempt(
+      "explainer",
       python_model(spec),
       if (!is.null(data)) write_table(data[used]),
       if (!is.null(y)) write_column(y, "y"),
@@ -98,7 +106,7 @@ local({
   }
 
   as_dalex <- function(result, ...) {
-    dalex_object(python$for_dalex(as_result(result), to_python(list(...))))
+    dalex_object(attempt("for_dalex", as_result(result), to_python(list(...))))
   }
 
   save_rds <- function(result, path, ...) saveRDS(as_dalex(result, ...), path)
@@ -106,8 +114,8 @@ local({
   method <- function(generic, body) registerS3method(generic, "xaikit_object", body, topenv())
   method("$", function(x, name) {
     object <- .subset2(x, ".object")
-    .subset2(x, name) %or%
-      if (python$is_function(object, name)) function(...) run(object, name, list(...)) else run(object, name)
+    call <- function(...) run(object, name, list(...))
+    .subset2(x, name) %or% if (attempt("is_function", object, name)) call else call()
   })
   method(".DollarNames", function(x, pattern = "") {
     known <- c(names(x)[-1], python$public_names(.subset2(x, ".object")))

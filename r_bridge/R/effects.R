@@ -10,7 +10,7 @@ iml_effect <- function(model, data, features, grids, method) {
     frame[[names]] <- factor(as_codes(frame[[names]]), grids[[1]], ordered = method == "ale")
     points <- list(factor(grids[[1]], grids[[1]]))
   }
-  predictor <- logging_predictor(model, frame)
+  predictor <- iml_predictor(model, frame)
   # For ALE, iml chooses the edges itself: they must be the same, or the values are not found.
   found <- if (method == "ale") {
     iml::FeatureEffect$new(predictor, names, method)$results
@@ -28,20 +28,6 @@ iml_effect <- function(model, data, features, grids, method) {
   ids <- seq_len(nrow(data))
   curves <- if (nrow(ice)) as_curves(ice$.id, ice[[names]], ice$.value, ids, grids[[1]])
   list(effect = effect, ice = curves)
-}
-
-# An iml predictor that shows `log` each table before it is predicted.
-logging_predictor <- function(model, frame, y = NULL, log = identity) {
-  predict <- predictor_of(model)
-  iml::Predictor$new(
-    data = frame,
-    y = y,
-    predict.function = function(model, newdata) {
-      log(newdata)
-      predict(newdata)
-    },
-    batch.size = 1e6
-  )
 }
 
 # DALEX's three profiles of one column, and the rows that it draws, counted from zero.

@@ -77,12 +77,16 @@ dalex_explainer <- function(model, data, y = NULL, logicals = TRUE) {
   )
 }
 
-iml_predictor <- function(model, data, y = NULL) {
+# `data` is encoded rows, or a frame made of them. `log` sees each table before it is predicted.
+iml_predictor <- function(model, data, y = NULL, log = identity) {
   predict <- predictor_of(model)
   iml::Predictor$new(
-    data = as_frame(data, model$layout, logicals = FALSE),
+    data = if (is.matrix(data)) as_frame(data, model$layout, logicals = FALSE) else data,
     y = y,
-    predict.function = function(model, newdata) predict(newdata),
+    predict.function = function(model, newdata) {
+      log(newdata)
+      predict(newdata)
+    },
     batch.size = 1e6
   )
 }

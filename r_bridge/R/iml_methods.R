@@ -13,36 +13,6 @@ iml_own_curves <- function(model, data, features, method) {
   list(grids = lapply(found, `[[`, 1), curves = lapply(found, `[[`, 2))
 }
 
-# iml leaves the feature in place and moves the other columns, so a column of row numbers that
-# moves with them shows its shuffles. A class's `y` is its position among the outputs.
-iml_own_importance <- function(model, data, y, loss, repeats, seed) {
-  predict <- predictor_of(model)
-  frame <- as_frame(data, model$layout, logicals = FALSE)
-  moved <- losses <- list()
-  predictor <- iml::Predictor$new(
-    data = cbind(frame, id = seq_len(nrow(frame))),
-    y = if (loss == "ce") as.character(y) else y,
-    predict.function = function(model, newdata) {
-      moved[[length(moved) + 1]] <<- newdata$id
-      predict(newdata)
-    },
-    batch.size = 1e6
-  )
-  by_auc <- loss == "one_minus_auc"
-  measure <- if (by_auc) DALEX::loss_one_minus_auc else getExportedValue("Metrics", loss)
-  noted <- function(actual, predicted) losses[[length(losses) + 1]] <<- measure(actual, predicted)
-  set.seed(seed)
-  found <- iml::FeatureImp$new(predictor, noted, n.repetitions = repeats, features = names(frame))
-  shuffles <- tail(unlist(moved), nrow(frame) * repeats * ncol(frame))
-  list(
-    full = found$original.error,
-    medians = found$results$permutation.error[match(names(frame), found$results$feature)],
-    losses = matrix(tail(unlist(losses), repeats * ncol(frame)), repeats),
-    compare = found$compare,
-    moved = array(shuffles - 1L, c(nrow(frame), repeats, ncol(frame)))
-  )
-}
-
 iml_own_local_model <- function(model, data, row, k) {
   row <- as_frame(row, model$layout, logicals = FALSE)
   found <- without_attaching(iml::LocalModel$new(iml_predictor(model, data), row, k = k))

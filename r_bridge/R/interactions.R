@@ -19,7 +19,7 @@ iml_interaction <- function(model, data, other, size, seed) {
     }
     drawn[[length(drawn) + 1]] <<- match(keys(newdata[at, names]), keys(frame[names])) - 1L
   }
-  predictor <- logging_predictor(model, frame, log = log)
+  predictor <- iml_predictor(model, frame, log = log)
   set.seed(seed)
   found <- iml::Interaction$new(predictor, if (length(partner)) partner, size)$results
   h <- found$.interaction[match(own, sub(":.*", "", found$.feature))]

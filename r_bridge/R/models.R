@@ -1,5 +1,4 @@
-# R models behind one interface. `describe_model` gives a specification, which is plain data, and
-# `score` predicts with it.
+# R models behind one interface: `describe_model` gives a specification, which is plain data.
 
 # Only these very classes are taken as they are. A subclass, such as a gam, has its own way to
 # predict, and without its package R would silently use the parent's.
@@ -42,6 +41,7 @@ describe_model <- function(model, data = NULL, predict = NULL, y = NULL, target 
   spec <- c(spec, list(features = features_of(model, data)), own_outputs(kind, model))
   if (spec$task == "regression" && is.null(spec[["outputs"]])) {
     spec$transformed <- transformed_response(model)
+    if (!is.null(spec$transformed)) spec$scales <- both_scales(model, spec$transformed, data)
   }
   if (isTRUE(target %in% all.vars(spec$transformed))) {
     refuse(
@@ -60,6 +60,21 @@ transformed_response <- function(model) {
   if (is.call(left)) left
 }
 
+# The values that such a model was fitted to, and those that they were made of, if either the data
+# or an inverse shows them. With these, a target on the wrong scale is recognised.
+both_scales <- function(model, left, data) {
+  fitted <- model[["model"]][[1]] %or% model[["y"]]
+  if (!is.numeric(fitted) || NCOL(fitted) > 1) return(NULL)
+  raw <- Filter(is.numeric, as.list(data)[all.vars(left)])
+  if (!length(raw) && length(left) == 2) {
+    raw <- switch(deparse1(left[[1]]),
+      log = list(exp(fitted)), log1p = list(expm1(fitted)), log10 = list(10^fitted),
+      log2 = list(2^fitted), sqrt = list(fitted^2)
+    )
+  }
+  lapply(unname(c(list(fitted), raw)), function(values) as.array(as.double(values)))
+}
+
 is_call <- function(code, names) is.call(code) && deparse1(code[[1]]) %in% names
 
 call_model <- local(function(model, newdata) model(newdata), baseenv()) # saved without the bridge
@@ -67,7 +82,7 @@ call_model <- local(function(model, newdata) model(newdata), baseenv()) # saved 
 no_way_to_predict <- function(model) {
   what <- paste0("This is an R object of class ", quoted(class(model)))
   if (is.data.frame(model)) {
-    paste0(what, ": a table, not a model. To read a table, use read_rds_table.")
+    paste0(what, ": a table, not a model.")
   } else if (is.atomic(model) || is.null(model)) {
     paste0(what, ", not a fitted model.")
   } else {
@@ -192,76 +207,6 @@ probed_outputs <- function(spec, data, y) {
   }
 }
 
-# The most numbers that a model's structure may take. Predicting holds a few copies of an eighth.
-MAX_CELLS <- 2^26
-
-# Rows × outputs. R's generator is left as it was, so that a method's draws can be replayed.
-score <- function(spec, parts, scale) {
-  seed <- get0(".Random.seed", globalenv())
-  if (!is.null(seed)) on.exit(assign(".Random.seed", seed, globalenv()))
-  newdata <- as_inputs(parts, spec$inputs)
-  # For each row, lm holds a number for each coefficient, and ranger one for each tree.
-  width <- switch(spec$kind, lm = , glm = NROW(spec$model$coefficients), ranger = spec$model$num.trees)
-  size <- ceiling(MAX_CELLS / 8 / max(width, 1))
-  if (nrow(newdata) <= size) return(score_frame(spec, newdata, scale))
-  do.call(rbind, lapply(seq(1, nrow(newdata), size), function(start) {
-    score_frame(spec, newdata[start:min(start + size - 1, nrow(newdata)), , drop = FALSE], scale)
-  }))
-}
-
-score_frame <- function(spec, newdata, scale) {
-  model <- spec$model
-  n <- nrow(newdata)
-  if (isTRUE(spec$takes_matrix)) newdata <- as.matrix(newdata)
-  chances <- identical(spec$task, "classification")
-  scores <- switch(spec$kind,
-    lm = stats::predict(model, newdata),
-    glm = stats::predict(model, newdata, type = scale),
-    rpart = stats::predict(model, newdata, type = if (chances) "prob" else "vector"),
-    randomForest = stats::predict(model, newdata, type = if (chances) "prob" else "response"),
-    ranger = ranger_scores(model, newdata),
-    DALEX = users_code(model$predict_function(model$model, newdata)),
-    iml = users_code(model$prediction.function(newdata)),
-    custom = users_code(spec$predict(model, newdata))
-  )
-  if (is.data.frame(scores)) scores <- as.matrix(scores)
-  if (!is.numeric(scores) && !is.logical(scores)) {
-    refuse(
-      "The predict function must return numbers, but returned a ", class(scores)[1],
-      ". For a classifier, return probabilities instead of labels."
-    )
-  }
-  if (n == 1 && is.null(dim(scores))) scores <- t(scores) # a function that drops to one row
-  if (NROW(scores) != n) {
-    refuse("The predict function returned ", NROW(scores), " predictions for ", n, " rows.")
-  }
-  matrix(as.double(scores), n, dimnames = list(NULL, if (NCOL(scores) > 1) colnames(scores)))
-}
-
-# The user's loops are compiled, as in any R session.
-users_code <- function(code) {
-  before <- compiler::enableJIT(3)
-  on.exit(compiler::enableJIT(before))
-  code
-}
-
-# ranger keeps its classes in the order that it met them. One that only votes gets the shares.
-ranger_scores <- function(model, newdata) {
-  votes <- model$treetype == "Classification"
-  found <- stats::predict(model, newdata, predict.all = votes, seed = 1, verbose = FALSE)
-  found <- found$predictions
-  codes <- model$forest$class.values
-  if (votes) {
-    found <- matrix(found, nrow(newdata))
-    matrix(vapply(sort(codes), function(code) rowMeans(found == code), found[, 1]), nrow(found))
-  } else if (is.null(codes)) {
-    found
-  } else {
-    columns <- model$forest$levels[sort(codes)] %or% order(codes)
-    found[, columns, drop = FALSE]
-  }
-}
-
 # What Python needs to know of a specification.
 summarise_model <- function(spec) {
   list(
@@ -274,6 +219,7 @@ summarise_model <- function(spec) {
     features = spec$features,
     response = spec$response,
     transformed = if (!is.null(spec$transformed)) deparse1(spec$transformed),
+    scales = spec$scales,
     factors = names(Filter(is.factor, spec$inputs)),
     levels = lapply(unname(Filter(is.factor, spec$inputs)), function(f) setdiff(levels(f), NA)),
     X = if (!is.null(spec$X)) write_table(spec$X),

@@ -42,21 +42,3 @@ iml_ice <- function(model, rows, grids, features) {
     as_curves(ice$.id, ice[[name]], ice$.value, seq_len(nrow(rows)), grid)
   }, grids, column_names(features))
 }
-
-# The grids that each package chooses by itself, for the data's columns at `features`.
-default_grids <- function(model, data, features, size) {
-  explainer <- dalex_explainer(model, data)
-  names <- column_names(features)
-  grids_of <- function(profile) {
-    lapply(names, function(name) as_codes(profile[profile$`_vname_` == name, name]))
-  }
-  first <- explainer$data[1, , drop = FALSE]
-  predictor <- iml_predictor(model, data)
-  list(
-    uniform = grids_of(DALEX::predict_profile(explainer, first, names, grid_points = size)),
-    quantile = grids_of(ingredients::ceteris_paribus(explainer, first, NULL, names, NULL, size)),
-    iml = lapply(names, function(name) {
-      as_codes(iml::FeatureEffect$new(predictor, name, "pdp", grid.size = size)$results[[name]])
-    })
-  )
-}

@@ -53,7 +53,9 @@ read_model <- function(path, data, predict, target, needed, attached, key, to) {
   attach_packages(attached)
   if (!is.null(data)) data <- read_table(data, text = as_sorted_factor)
   predict <- as_predict(predict, new.env(parent = globalenv()))
-  spec <- describe_model(read_saved(path), data, predict, target = target)
+  model <- read_saved(path)
+  if (is.data.frame(model)) refuse(path, " holds a table, not a model. Use read_rds_table.")
+  spec <- describe_model(model, data, predict, target = target)
   spec$namespaces <- union(spec$namespaces, needed)
   store_model(spec, c(needed, attached), key, to)
 }
@@ -91,7 +93,7 @@ plain_table <- function(object, what) {
 
 store_model <- function(spec, attached, key, to) {
   summary <- summarise_model(spec)
-  spec$X <- spec$y <- NULL
+  spec$X <- spec$y <- spec$scales <- NULL
   spec$attached <- attached
   connection <- file(to, "wb")
   on.exit(close(connection))

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import copy
 import math
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
@@ -12,7 +11,6 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from r_bridge.errors import CannotCompareError as CannotCompareError
 from r_bridge.python_model import model_for_r
 from xaikit.core.checks import Array, listing
 from xaikit.core.evaluator import Evaluator
@@ -55,17 +53,28 @@ class Case:
     def ex(self) -> Explainer:
         return self.run.ex
 
+    @property
+    def r_seed(self) -> int:
+        return self.seed % 2**31
+
     @cached_property
     def profiles(self) -> Profiles:
         return ceteris_paribus(self.ex, self.rows)
 
-    def strongest(self, n: int, output: int, row: Any = slice(None)) -> list[int]:
-        """The columns that move the prediction most, so that a check on few still has teeth."""
+    def ranked(self, output: int, among: Array, row: Any = slice(None)) -> list[int]:
+        """The columns ``among``, by how far they move the prediction: a check on few has teeth."""
         oscillations = self.profiles.select(self.ex.outputs[output]).oscillations().to_numpy()
         strength = np.atleast_2d(oscillations[row]).mean(axis=0)
-        observed = ~np.all(np.isnan(self.ex.data.values), axis=0)
-        ranked = [j for j in np.argsort(-strength, kind="stable").tolist() if observed[j]]
-        return sorted(ranked[:n])
+        return [j for j in np.argsort(-strength, kind="stable").tolist() if among[j]]
+
+    def strongest(self, n: int, output: int, row: Any = slice(None)) -> list[int]:
+        """The first ``n`` of the columns that have any value, in the table's order."""
+        return sorted(self.ranked(output, ~np.isnan(self.span[0]), row)[:n])
+
+    @cached_property
+    def span(self) -> Array:
+        """Each column's least and greatest code."""
+        return np.array([np.fmin.reduce(self.ex.data.values), np.fmax.reduce(self.ex.data.values)])
 
     def sample(self, n: int) -> Array:
         """Positions of at most ``n`` rows of the data, the same on every call."""
@@ -74,14 +83,12 @@ class Case:
 
     def explainer_on(self, at: Array, *, weighted: bool = False) -> Explainer:
         """The explainer with only the rows at these positions. R has no use for their weights."""
-        ex = copy.copy(self.ex)
-        for cached in ("predictions", "fingerprint"):
-            vars(ex).pop(cached, None)
-        ex.data = ex.data.take(at)
-        ex.y = None if ex.y is None else ex.y.iloc[at].reset_index(drop=True)
-        weights = ex.sample_weight if weighted else None
-        ex.sample_weight = None if weights is None else weights[at]
-        return ex
+        y, weights = self.ex.y, self.ex.sample_weight if weighted else None
+        return self.ex.with_data(
+            self.ex.data.take(at),
+            None if y is None else y.iloc[at],
+            None if weights is None else weights[at],
+        )
 
     def tolerance(self, output: int) -> float:
         """1e-9, scaled down for tiny predictions and up to what their floats can resolve."""

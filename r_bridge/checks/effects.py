@@ -7,6 +7,7 @@ import numpy as np
 
 from r_bridge.checks.case import Case, Check, Pair
 from r_bridge.checks.subset import Subset
+from r_bridge.dalex import SPAN
 from r_bridge.session import call
 from xaikit.core.checks import Array
 from xaikit.overall.accumulated import accumulated_effects
@@ -82,7 +83,7 @@ def _dalex(case: Case, output: int) -> Iterator[Pair]:
         column = part.ex.schema.columns[part.columns[i]]
         automatic = partial_dependence(part.ex, features=[name], grid=GRID_SIZE, draws=[0])
         grid = _codes(automatic)[0]
-        request = {"feature": i + 1, "grid": grid, "size": N_PROFILED, "seed": case.seed % 2**31}
+        request = {"feature": i + 1, "grid": grid, "size": N_PROFILED, "seed": case.r_seed}
         found = call("dalex_aggregates", model=part.model, data=part.data[having], **request)
         options: dict[str, Any] = {
             "grid": {name: column.values(found["grid"])},
@@ -91,8 +92,10 @@ def _dalex(case: Case, output: int) -> Iterator[Pair]:
         ours = partial_dependence(part.ex, **options).effect[0, :, output]
         yield Pair("partial_dependence sampled", ours, found["partial"], note)
         for method, theirs in [("kernel", "accumulated"), ("conditional", "conditional")]:
-            ours = accumulated_effects(part.ex, method=method, **options).effect[0, :, output]
-            yield Pair(f"accumulated_effects {method}", ours, found[theirs], note)
+            smooth = accumulated_effects(part.ex, method=method, span=SPAN, **options)
+            yield Pair(
+                f"accumulated_effects {method}", smooth.effect[0, :, output], found[theirs], note
+            )
 
 
 CHECKS = (

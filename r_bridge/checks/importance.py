@@ -4,8 +4,10 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from r_bridge.checks.case import CannotCompareError, Case, Check, Pair
+from r_bridge.checks.case import Case, Check, Pair
 from r_bridge.checks.subset import Subset
+from r_bridge.errors import CannotCompareError
+from r_bridge.job import dalex_shuffles, iml_shuffles
 from r_bridge.session import call
 from xaikit.core.checks import Array
 from xaikit.overall.losses import has_margin, is_multiclass
@@ -27,11 +29,9 @@ def _iml(case: Case, output: int) -> Iterator[Pair]:
         raise CannotCompareError(
             "iml's losses need probabilities, and this explainer gives a margin"
         )
-    request = {"y": y, "repeats": REPEATS, "seed": case.seed % 2**31}
-    found = call("iml_importance", model=part.model, data=part.data, **request)
-    donors = found["donors"].reshape(len(part.columns), REPEATS, len(y)).swapaxes(0, 1)
-    draws = Shuffles(np.tile(np.arange(len(y)), (REPEATS, 1)), donors)
-    losses = _losses(part, output, "mae", draws)
+    request = {"y": y, "loss": "mae", "repeats": REPEATS, "compare": "difference"}
+    found = call("iml_importance", model=part.model, data=part.data, **request, seed=case.r_seed)
+    losses = _losses(part, output, "mae", iml_shuffles(found))
     ours = np.quantile(losses[1:] - losses[0], [0.05, 0.5, 0.95], axis=1)
     yield Pair(line, ours, found["quantiles"], part.noting(f"on iml's {REPEATS} shuffles"))
 
@@ -42,12 +42,10 @@ def _dalex(case: Case, output: int) -> Iterator[Pair]:
     size = min(N_DRAWN, len(y))
 
     def in_dalex(by_auc: bool) -> tuple[Array, Shuffles]:
-        request = {"y": y, "by_auc": by_auc, "repeats": REPEATS, "size": size}
-        found = call(
-            "dalex_importance", model=part.model, data=part.data, **request, seed=case.seed % 2**31
-        )
-        positions = found["positions"].reshape(REPEATS, -1, size)
-        return found["losses"], Shuffles(positions[:, 0], positions[:, 2:])
+        model = part.model | {"task": "classification" if by_auc else "regression"}
+        request = {"y": y, "B": REPEATS, "N": size, "seed": case.r_seed}
+        found = call("dalex_importance", model=model, data=part.data, **request)
+        return found["losses"], dalex_shuffles(found)
 
     # Every draw must hold both classes, and the order of the scores must not hang on rounding.
     by_auc = case.ex.task == "classification" and min(y.sum(), (1 - y).sum()) > len(y) - size
@@ -59,7 +57,7 @@ def _dalex(case: Case, output: int) -> Iterator[Pair]:
         raise CannotCompareError("a margin has only its AUC, which rounding decides on these rows")
     if not by_auc:
         theirs, draws = in_dalex(False)
-    ours = _losses(part, output, "one_minus_auc" if by_auc else "rmse", draws).mean(axis=1)
+    ours = _losses(part, output, "one_minus_auc" if by_auc else "rmse", draws)
     note = part.noting(f"{'1 − AUC' if by_auc else 'RMSE'} on DALEX's {REPEATS} draws")
     yield Pair(line, ours, theirs, note, 1e-9 if by_auc else None)
 

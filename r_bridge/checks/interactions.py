@@ -4,8 +4,9 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from r_bridge.checks.case import CannotCompareError, Case, Check, Pair
+from r_bridge.checks.case import Case, Check, Pair
 from r_bridge.checks.subset import Subset
+from r_bridge.errors import CannotCompareError
 from r_bridge.session import call
 from xaikit.core.checks import Array
 from xaikit.overall.interactions import interaction_strength
@@ -18,7 +19,7 @@ def _iml(case: Case, output: int) -> Iterator[Pair]:
     part = Subset.of(case, output, N_ROWS, N_COLUMNS)
     if len(part.columns) < 2:
         raise CannotCompareError("an interaction needs two features that vary")
-    request = {"model": part.model, "data": part.data, "size": N_POINTS, "seed": case.seed % 2**31}
+    request = {"model": part.model, "data": part.data, "size": N_POINTS, "seed": case.r_seed}
     note = part.noting(f"at iml's draws of up to {N_POINTS} rows")
     for line, other in [(REST, None), (PAIRS, 1)]:
         found = call("iml_interaction", **request, other=other)

@@ -5,7 +5,8 @@ from collections.abc import Iterator
 import numpy as np
 import pandas as pd
 
-from r_bridge.checks.case import CannotCompareError, Case, Check, Pair
+from r_bridge.checks.case import Case, Check, Pair
+from r_bridge.errors import CannotCompareError
 from r_bridge.python_model import model_for_r
 from r_bridge.session import call
 from xaikit.core.checks import Array

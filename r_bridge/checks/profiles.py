@@ -5,7 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from r_bridge.checks.case import CannotCompareError, Case, Check, Pair
+from r_bridge.checks.case import Case, Check, Pair
+from r_bridge.errors import CannotCompareError
 from r_bridge.python_model import model_for_r
 from r_bridge.session import call
 from xaikit.core.checks import Array
@@ -40,8 +41,7 @@ def _dalex(case: Case, output: int) -> Iterator[Pair]:
 def _iml(case: Case, output: int) -> Iterator[Pair]:
     _, request, ours, note = _request(case, output)
     # iml refuses a column that is all missing, or constant: add rows that span the data.
-    data = case.ex.data.values
-    span = np.nan_to_num([np.fmin.reduce(data), np.fmax.reduce(data)])
+    span = np.nan_to_num(case.span)
     curves = call("iml_ice", rows=np.vstack([case.rows.values, span]), **request)
     yield Pair("ceteris_paribus as ICE", ours, np.hstack(curves)[: len(case.rows)], note)
 

@@ -19,7 +19,7 @@ _BY_KERNEL = "shapley exact, by regression"
 
 def _iml(case: Case, output: int) -> Iterator[Pair]:
     for part in case.narrowed(output, IML_FEATURES, 10_000):
-        found = call("iml_shapley", **part.for_r, samples=IML_SAMPLES, seed=case.seed % 2**31)
+        found = call("iml_shapley", **part.for_r, samples=IML_SAMPLES, seed=case.r_seed)
         draws = Draws(part.widen(found["orders"]), found["rows"])
         ours = shapley(
             case.ex, part.row, method="strumbelj", background=part.background, draws=draws
@@ -34,7 +34,7 @@ def _iml(case: Case, output: int) -> Iterator[Pair]:
 
 def _dalex(case: Case, output: int) -> Iterator[Pair]:
     for part in case.narrowed(output, DALEX_FEATURES, DALEX_BACKGROUND):
-        found = call("dalex_shap", **part.for_r, n_orders=DALEX_ORDERS, seed=case.seed % 2**31)
+        found = call("dalex_shap", **part.for_r, n_orders=DALEX_ORDERS, seed=case.r_seed)
         draws = Draws(part.widen(found["orders"]))
         ours = shapley(
             case.ex, part.row, method="permutation", background=part.background, draws=draws

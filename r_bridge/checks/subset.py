@@ -8,8 +8,9 @@ from typing import Any
 
 import numpy as np
 
-from r_bridge.checks.case import CannotCompareError, Case
-from r_bridge.python_model import model_for_r
+from r_bridge.checks.case import Case
+from r_bridge.errors import CannotCompareError
+from r_bridge.python_model import model_for_r, varies
 from xaikit.core.checks import Array
 from xaikit.core.explainer import Explainer
 from xaikit.core.schema import Table, same_cells
@@ -30,11 +31,7 @@ class Subset:
     def of(cls, case: Case, output: int, n_rows: int, n_features: int) -> Subset:
         whole, at = case.ex, case.sample(n_rows)
         values = whole.data.values[at]
-        # iml refuses a column that has a single value, or none.
-        varies = np.fmin.reduce(values) < np.fmax.reduce(values)
-        strength = case.profiles.select(whole.outputs[output]).oscillations().mean().to_numpy()
-        columns = [j for j in np.argsort(-strength, kind="stable").tolist() if varies[j]]
-        if not (columns := columns[:n_features]):
+        if not (columns := case.ranked(output, varies(values))[:n_features]):
             raise CannotCompareError("no feature varies in the data")
         held = np.setdiff1d(np.arange(values.shape[1]), columns)
         notes = [f"on {len(at):,} of {len(whole.data):,} rows"] * (len(at) < len(whole.data))
@@ -44,7 +41,7 @@ class Subset:
         values[:, held] = values[0, held]
 
         ex = case.explainer_on(at)
-        ex.data = Table(whole.schema, values, whole.data.labels[at])
+        ex = ex.with_data(Table(whole.schema, values, ex.data.labels), ex.y, None)
         return cls(ex, columns, model_for_r(case.run, output, columns, values[0]), "; ".join(notes))
 
     @property

@@ -114,6 +114,9 @@ check("errors and warnings name their cause", {
   stops(xk$shapley(ex, replace(d[1, ], "f", "new")), "'f' holds 'new'")
   stops(xk$shapley(ex, d[1, ], n_jobs = 2), "one thread")
   stops(xk$as_dalex(shapley[1:6, ]), "Use it unchanged")
+  stops(xk$performance(xk$explainer(linear, X)), "^[^:]*targets: xk.explainer.model, data, y")
+  stops(xk$local_fidelity(ex, d[1:2, ]), "rows\\[1, \\]")
+  stops(xk$shapley(xk$explainer(function(rows) stop("True to R"), X), X[1, ]), "True to R")
   heard <- NULL
   withCallingHandlers(
     xk$explainer(function(rows) { warning("careful"); rows$k }, X),

@@ -8,7 +8,7 @@ import r_bridge
 import xaikit as xk
 from benchmarks.problems import pipeline
 from r_bridge.checks import CHECKS
-from r_bridge.models import Scorer
+from r_bridge.models import Stored
 from r_bridge.python_model import model_for_r
 from tests.r_bridge.problems import assert_all_pass, python_explainer, r_explainer, run_r
 
@@ -41,7 +41,7 @@ def test_every_line_passes(task, kind, code):
 def test_r_predicts_with_its_own_model_without_calling_python(monkeypatch):
     ex = r_explainer("rpart(y ~ ., data, minsplit = 5)", "multi-class", "missing")
     expected, model = ex.predictions[:, 1], model_for_r(xk.Evaluator(ex), 1)
-    monkeypatch.delattr(Scorer, "__call__")
+    monkeypatch.delattr(Stored, "score")
     code = "function(model, data) predict(e <- dalex_explainer(model, data), e$data)"
     np.testing.assert_array_equal(run_r(code, model=model, data=ex.data.values), expected)
 

@@ -6,12 +6,27 @@ import pytest
 
 import xaikit as xk
 from r_bridge.python_model import layout, model_for_r
-from r_bridge.session import call
 from tests.r_bridge.problems import run_r, with_gaps
 from tests.support import mixed_data
 from xaikit.core.schema import Table
 
 SIZE = 11
+DEFAULT_GRIDS = """function(model, data, features, size) {
+  explainer <- dalex_explainer(model, data)
+  names <- column_names(features)
+  grids_of <- function(profile) {
+    lapply(names, function(name) as_codes(profile[profile$`_vname_` == name, name]))
+  }
+  first <- explainer$data[1, , drop = FALSE]
+  predictor <- iml_predictor(model, data)
+  list(
+    uniform = grids_of(DALEX::predict_profile(explainer, first, names, grid_points = size)),
+    quantile = grids_of(ingredients::ceteris_paribus(explainer, first, NULL, names, NULL, size)),
+    iml = lapply(names, function(name) {
+      as_codes(iml::FeatureEffect$new(predictor, name, "pdp", grid.size = size)$results[[name]])
+    })
+  )
+}"""
 
 
 @pytest.fixture(scope="module")
@@ -24,7 +39,7 @@ def grids():
     ex = xk.Explainer(lambda d: d.share, X)
     model = model_for_r(xk.Evaluator(ex), 0, integers=True)
     features = np.arange(X.shape[1]) + 1
-    found = call("default_grids", model=model, data=ex.data.values, features=features, size=SIZE)
+    found = run_r(DEFAULT_GRIDS, model=model, data=ex.data.values, features=features, size=SIZE)
     pairs = {}
     for rule, spacing in {"uniform": "uniform", "quantile": "quantile", "iml": "uniform"}.items():
         ours = xk.ceteris_paribus(ex, X.iloc[[1]], grid=SIZE, spacing=spacing).grids

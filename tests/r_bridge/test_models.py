@@ -411,3 +411,13 @@ def test_an_r_function_is_a_model_and_its_warnings_name_the_users_line():
     with pytest.warns(r_bridge.RWarning, match="one") as heard:
         assert xk.Explainer(model, X).predict(X[:1]) == 2 * X["size"].iloc[0]
     assert heard[0].filename == __file__
+
+
+@pytest.mark.parametrize("model", ["lm", "rpart::rpart", "randomForest::randomForest"])
+def test_a_target_on_another_scale_than_the_formulas_is_refused(tmp_path, model):
+    code = f"{model}(log(y) ~ u + f, data)"
+    path, X, _ = saved(tmp_path, f"data <- cbind(d, y = exp(3 * z)); {code}", data="data")
+    for found in (r_bridge.read_rds(path), r_bridge.fit(code, data=X)):
+        with pytest.raises(ValueError, match=r"predicts log\(y\)"):
+            xk.Explainer(found, X, X.y)
+        assert abs(xk.Explainer(found, X, np.log(X.y)).residuals("").mean()) < 0.5
