@@ -9,7 +9,7 @@ from sklearn.svm import LinearSVC
 
 import xaikit as xk
 from tests.overall.problems import uniform
-from xaikit.overall.measures import checked_areas, quick_areas
+from xaikit.overall.sampling import Sample
 
 P = uniform(200).u.round(2)  # with ties
 Y = (uniform(200, seed=1).u < P).astype(int)
@@ -36,6 +36,7 @@ def test_class_measures_equal_scikit_learns(weights):
         "log_loss": metrics.log_loss(Y, P, **w),
         "brier": metrics.brier_score_loss(Y, P, **w),
         "auc": metrics.roc_auc_score(Y, P, **w),
+        "average_precision": metrics.average_precision_score(Y, P, **w),
     }
     assert found.measures[list(expected)].to_dict() == pytest.approx(expected)
     assert_allclose(found.confusion_matrix(), metrics.confusion_matrix(Y, called, **w))
@@ -67,6 +68,8 @@ def test_several_classes_are_judged_together_and_each_against_the_rest():
     assert_allclose(found.confusion_matrix(), metrics.confusion_matrix(y, called))
     auc = metrics.roc_auc_score(y == "c", model.predict_proba(X)[:, 2])
     assert found.select("c").measures["auc"] == pytest.approx(auc)
+    assert "all classes" in repr(found)
+    assert "None" not in repr(found)
     with pytest.raises(ValueError, match=r"select\('a'\)"):
         found.thresholds()
 
@@ -152,9 +155,24 @@ def test_bad_requests_name_their_cause(call, message):
         call()
 
 
-@pytest.mark.parametrize("weighted", [False, True])
-def test_the_areas_in_standard_errors_are_scikit_learns(weighted):
-    rng = np.random.default_rng(0)
-    y, p, w = rng.integers(2, size=80), rng.random(80).round(1), rng.random(80)
-    w = w if weighted else None
-    assert quick_areas(y, p, w) == pytest.approx(checked_areas(y, p, w), abs=1e-12)
+@pytest.mark.parametrize(
+    ("measure", "y", "metric"),
+    [
+        ("auc", Y, metrics.roc_auc_score),
+        ("average_precision", Y, metrics.average_precision_score),
+        ("r2", P + Y, metrics.r2_score),
+        ("median_absolute_error", P * WEIGHTS, metrics.median_absolute_error),
+    ],
+)
+def test_an_error_is_the_jackknife_of_scikit_learns_metric(measure, y, metric):
+    folds = Sample(np.arange(200), np.ones(200), 0.0).folds
+    without = [metric(y[at], P[at], sample_weight=WEIGHTS[at]) for at in folds != np.c_[:50]]
+    frame = xk.performance(scored(y=y, sample_weight=WEIGHTS)).to_frame().set_index("measure")
+    assert frame.value[measure] == pytest.approx(metric(y, P, sample_weight=WEIGHTS))
+    assert frame.stderr[measure] == pytest.approx(7 * np.std(without))
+
+
+def test_measures_that_one_class_leaves_undefined_are_missing():
+    found = xk.performance(scored(y=0 * Y, task="classification")).measures
+    assert found[["auc", "average_precision", "recall"]].isna().all()
+    assert found["specificity"] == (P < 0.5).mean()

@@ -46,7 +46,7 @@ def accumulated_effects(
     grid: Any = None,
     spacing: str = "quantile",
     method: str = "binned",
-    span: float = 0.25,
+    span: float = 0.05,
     by: Any = None,
     max_rows: int | str | None = "auto",
     draws: Any = None,
@@ -71,10 +71,10 @@ def accumulated_effects(
         the order to step through. By default unordered levels are sorted by similarity.
     method
         ``"binned"`` is Apley's form, as in iml. ``"kernel"`` is DALEX's accumulated profile,
-        which smooths heavily and is shifted to the mean prediction. ``"conditional"`` is DALEX's
+        which is smoothed, and shifted to the mean prediction. ``"conditional"`` is DALEX's
         conditional profile, which includes the effects of correlated features.
     span
-        The kernel's standard deviation, as a share of the grid's range.
+        The kernel's standard deviation, as a share of the grid's range. DALEX uses 0.25.
     by
         A feature, or one label per row, as in :func:`partial_dependence`.
     max_rows

@@ -14,10 +14,11 @@ from xaikit.core.evaluator import Evaluator
 from xaikit.core.explainer import Explainer
 from xaikit.core.result import Result, typed_values
 from xaikit.core.schema import Table
-from xaikit.overall.performance import cells_of, judged
+from xaikit.overall.calls import call_classes, confusion_cells
+from xaikit.overall.comparison import Comparison
+from xaikit.overall.losses import observed_targets
 from xaikit.overall.sampling import population
 from xaikit.plots.performance import plot_confused
-from xaikit.plots.style import distinct_names
 
 ENDS = ("surest", "least sure")
 
@@ -70,10 +71,8 @@ class ConfusedRows(Result):
 
     def plot(self, *others: ConfusedRows, max_cells: int = 12, ax: Any = None) -> Any:
         """Each cell's listed rows along the model's score; returns the axes."""
-        if not all(isinstance(other, ConfusedRows) for other in others):
-            raise TypeError("Only other confused rows go beside these.")
-        results = [self, *others]
-        models = distinct_names([(r.subject.model,) for r in results])
+        shown = Comparison(ConfusedRows, [self, *others], len(self.outputs))
+        results, models = shown.results, shown.models
         frames = [r.to_frame().assign(series=m) for r, m in zip(results, models, strict=True)]
         axis = self.subject.describe().replace("each class", "the predicted class")
         return plot_confused(
@@ -113,20 +112,27 @@ def most_confused(ex: Explainer, *, n: int = 10, threshold: float | None = None)
     """
     run = Evaluator(ex)
     n = check_count("n", n)
-    found = judged(run, "most_confused", threshold, 1.0)
-    if found.called is None:
+    observed, rows = observed_targets(ex, "most_confused", ranks=True), population(ex).positions
+    if ex.task != "classification":
         raise ValueError(
             "most_confused is for classifiers. For a model of numbers, see the largest of "
             "performance(ex).residuals."
         )
-    actual, called, names = cells_of(found.observed, found.called, ex.outputs, ex.classes)
-    scores = found.predicted.max(axis=1)
-    sureness = scores if found.threshold is None else np.where(called, scores, -scores)
-    cells = pd.Series(sureness).groupby([actual, called])
+    predicted = ex.predictions.take(rows, axis=0)
+    called, cutoff = call_classes(ex, predicted, threshold)
+    cells, names = confusion_cells(ex, observed.take(rows, axis=0), called)
+    scores = predicted.max(axis=1)
+    sureness = scores if cutoff is None else np.where(called[:, 0], scores, -scores)
+    order = np.argsort(cells.astype(np.min_scalar_type(len(names) ** 2)), kind="stable")
+    members = np.split(order, np.flatnonzero(np.diff(cells[order])) + 1)
+    by_cell = {divmod(int(cells[own[0]]), len(names)): own for own in members}
     lines = []
-    for (truth, call), cell in sorted(cells, key=lambda c: (c[0][0] == c[0][1], -len(c[1]))):
-        for end, picked in enumerate((cell.nlargest(n), cell.nsmallest(n))):
-            lines += [(i, truth, call, end, r + 1, len(cell)) for r, i in enumerate(picked.index)]
+    for (truth, call), own in sorted(
+        by_cell.items(), key=lambda c: (c[0][0] == c[0][1], -len(c[1]))
+    ):
+        for end, keys in enumerate((-sureness[own], sureness[own])):
+            picked = own[_least(keys, n)].tolist()
+            lines += [(i, truth, call, end, r + 1, len(own)) for r, i in enumerate(picked)]
     table = np.array(lines)
     listed = scores[table[:, 0]]
     at, table[:, 0] = np.unique(table[:, 0], return_inverse=True)
@@ -134,9 +140,16 @@ def most_confused(ex: Explainer, *, n: int = 10, threshold: float | None = None)
     return ConfusedRows(
         subject=run.subject,
         provenance=run.provenance("most_confused", "rows by confusion cell", arguments),
-        table=ex.data.take(population(ex).positions[at]),
+        table=ex.data.take(rows[at]),
         names=tuple(names),
         lines=table,
         scores=listed,
-        threshold=found.threshold,
+        threshold=cutoff,
     )
+
+
+def _least(keys: Array, n: int) -> Array:
+    """Where the ``n`` least keys are, in order. Ties keep the rows' order."""
+    n = min(n, len(keys))
+    at = np.flatnonzero(keys <= np.partition(keys, n - 1)[n - 1])
+    return at[np.argsort(keys[at], kind="stable")[:n]]

@@ -15,10 +15,15 @@ from xaikit.core.evaluator import Evaluator
 from xaikit.core.explainer import Explainer
 from xaikit.core.provenance import Omitted
 from xaikit.core.randomness import resolve_seed
-from xaikit.overall.importance import COMPARISONS, Importance, check_ratio, compared
+from xaikit.overall.importance import (
+    COMPARISONS,
+    Importance,
+    check_ratio,
+    compared,
+    measured_columns,
+)
 from xaikit.overall.losses import Losses, resolve_losses
-from xaikit.overall.permutation import measured_columns
-from xaikit.overall.refitting import NOISE_FITS, Change, Refitter
+from xaikit.overall.refitting import Change, Refitter
 from xaikit.overall.sampling import Sample, jackknife, population
 
 N_FOLDS = 20
@@ -75,13 +80,14 @@ def drop_column_importance(
     refitter = Refitter.of(run, train, fit, seed, "drop_column_importance")
     rows = replace(population(ex), fraction=0.0, max_folds=N_FOLDS)
 
-    changes = [Change(reshuffle=i) for i in range(NOISE_FITS + 1)]
-    changes += [Change(without_columns=columns) for columns in members.values()]
-    found = np.array(
-        list(run.map(partial(_losses, refitter, losses, rows), changes, n_jobs=n_jobs))
-    )
-    full, by_chance, altered = found[0], found[: NOISE_FITS + 1, 0], found[NOISE_FITS + 1 :]
+    values = ex.data.values[rows.positions]
+    as_it_is = refitter.unchanged(run, values, n_jobs)
+    full = _replicates(losses, rows, as_it_is[0])
     check_ratio(compare, losses.measures, full[0])
+    by_chance = losses.of(rows.positions, as_it_is)
+    changes = [Change(without_columns=columns) for columns in members.values()]
+    refits = run.map(partial(_losses, refitter, losses, rows, values), changes, n_jobs=n_jobs)
+    altered = np.array(list(refits))
     of_rows = jackknife(compared(altered, full, compare).swapaxes(0, 1), 0.0)
     # Two fits are compared, and each has its own chance.
     of_fitting = np.sqrt(2) * by_chance.std(axis=0, ddof=1) / (full[0] if compare == "ratio" else 1)
@@ -110,20 +116,21 @@ def drop_column_importance(
         compare=compare,
         importance_stderr=np.hypot(of_rows, of_fitting),
         degrees=max(rows.n_folds - 1, 1),
-        note=f"{len(changes)} fits, scored on {len(rows):,} rows",
+        note=f"{len(changes) + len(as_it_is)} fits, scored on {len(rows):,} rows",
     )
 
 
 def _losses(
-    refitter: Refitter, losses: Losses, rows: Sample, run: Evaluator, change: Change
+    refitter: Refitter, losses: Losses, rows: Sample, values: Array, run: Evaluator, change: Change
 ) -> Array:
-    """Replicates × measures."""
-    scores = refitter.predict(run, change, run.ex.data.values[rows.positions])
-    replicates = []
-    for fold in range(-1, rows.n_folds if rows.n_folds > 1 else 0):
-        kept = rows.folds != fold
-        weights = None if run.ex.sample_weight is None else rows.weights[kept]
-        replicates.append(
-            losses.of(rows.positions[kept], weights, scores[None, kept], strict=fold < 0)[0]
-        )
-    return np.array(replicates)
+    return _replicates(losses, rows, refitter.predict(run, change, values))
+
+
+def _replicates(losses: Losses, rows: Sample, scores: Array) -> Array:
+    """Replicates × measures. A loss may be undefined without some fold, but not on all rows."""
+    return np.vstack(
+        [
+            losses.of(rows.positions[at], scores[None, at], strict=not fold)
+            for fold, at in enumerate(rows.subsets())
+        ]
+    )

@@ -18,10 +18,11 @@ from xaikit.core.result import PER_OUTPUT, Result, Subject, typed_values
 from xaikit.core.schema import Table
 from xaikit.local.profiles import Profiles, choose_features
 from xaikit.overall.bins import cell_of, nearest_point
+from xaikit.overall.comparison import MAX_OUTPUTS, Comparison
 from xaikit.overall.sampling import Sample, rows_note
 from xaikit.overall.terms import Term
 from xaikit.plots.effects import EffectPanel, Surface, Trace, plot_effects
-from xaikit.plots.style import distinct_names, value_text
+from xaikit.plots.style import value_text
 
 # kind: title, and the axis, with a place for what is predicted.
 KINDS = {
@@ -115,6 +116,7 @@ class Effects(Result):
         *others: Effects,
         features: Any = None,
         max_features: int = 9,
+        max_outputs: int = MAX_OUTPUTS,
         individual: int = 0,
         distribution: bool = True,
         kind: str = "contour",
@@ -123,38 +125,38 @@ class Effects(Result):
         """One panel per feature or pair, with 95% intervals; returns the figure.
 
         ``others`` are drawn in the same panels, and a pair's beside each other on one colour
-        scale. Without ``features``, the panels are the strongest. ``individual`` adds that many
-        ICE curves (True means 50), and ``distribution`` shows where the data lies. ``kind`` is
-        ``"contour"`` or ``"heatmap"`` for a pair of numbers. ``ax`` is one axes for each panel.
+        scale. Without ``features``, the panels are the strongest, and so are the outputs past
+        ``max_outputs``. ``individual`` adds that many ICE curves (True means 50), and
+        ``distribution`` shows where the data lies. ``kind`` is ``"contour"`` or ``"heatmap"`` for
+        a pair of numbers. ``ax`` is one axes for each panel.
         """
-        if not all(isinstance(other, Effects) for other in others):
-            raise TypeError("Only other effects go beside these. Name the plot with kind=.")
+        strength = self._strength()
+        beside = Comparison(Effects, [self, *others], max_outputs, strength.sum(axis=0))
         check_option("kind", kind, ("contour", "heatmap"))
         n_curves = 50 * individual if isinstance(individual, bool) else individual
         if check_count("individual", n_curves, 0) and self.individual is None:
             raise ValueError("Only the partial dependence on single features has ICE curves.")
-        results = [self, *others]
+        results, series = beside.results, list(beside.series())
         if isinstance(features, tuple) and features in self.features:
             features = [features]
-        shown = choose_features(self.features, self._strength(), features, max_features)
-        models = distinct_names([(r._title, r.subject.model) for r in results])
-        several = len({output for r in results for output in r.outputs}) > 1
+        shown = choose_features(self.features, strength.sum(axis=1), features, max_features)
         panels: list[EffectPanel | Surface] = []
         for name in shown:
             layers = [
                 layer
-                for result, model in zip(results, models, strict=True)
+                for prefix, result in series
                 if name in result.features
-                for layer in result._layers(name, [model] * bool(others), several, n_curves)
+                for layer in result._layers(name, prefix, n_curves)
             ]
             traces = [layer for layer in layers if isinstance(layer, Trace)]
             panels += [layer for layer in layers if isinstance(layer, Surface)]
             if traces:
                 panels.append(self._panel(name, traces))
-        titles = ", ".join(dict.fromkeys(r._title for r in results))
+        titles = ", ".join(dict.fromkeys(r.title for r in results))
         title = f"{titles}: {', '.join(dict.fromkeys(r.subject.model for r in results))}"
         notes = [*dict.fromkeys(rows_note(r.n_used, r.n_rows) for r in results)]
         notes = [" and ".join(notes)] * any(r.n_used < r.n_rows for r in results)
+        notes += [beside.note] * bool(beside.note)
         if features is None and len(shown) < len(self.features):
             notes.append(f"the {len(shown)} strongest of {len(self.features)} features")
         title += f" ({'; '.join(notes)})" * bool(notes)
@@ -168,7 +170,7 @@ class Effects(Result):
         )
 
     @property
-    def _title(self) -> str:
+    def title(self) -> str:  # type: ignore[override]
         return KINDS[self.kind][0]
 
     @property
@@ -180,7 +182,7 @@ class Effects(Result):
         return {"effect": self.effect, "stderr": self.stderr}
 
     def _heading(self) -> list[str]:
-        heading = [f"{self._title} for {self.subject.model}: {self._axis}"]
+        heading = [f"{self.title} for {self.subject.model}: {self._axis}"]
         return heading + [f"From {rows_note(self.n_used, self.n_rows)}"] * (self.n_used > 0)
 
     def _points(self, feature: Hashable) -> tuple[tuple[Table, ...], slice]:
@@ -193,7 +195,7 @@ class Effects(Result):
         return np.cumsum([0, *(math.prod(map(len, grids)) for grids in self.grids)])
 
     def _strength(self) -> Array:
-        """Each curve's spread where the data lies (Greenwell, Boehmke and McCarthy 2018)."""
+        """Features × outputs: a curve's variance where the data lies (Greenwell et al. 2018)."""
         starts, effect = self._starts, np.nan_to_num(self.effect)
         weights = np.isfinite(self.effect) * (self.counts[..., None] + 1e-9)
 
@@ -202,40 +204,37 @@ class Effects(Result):
 
         totals = by_feature(np.ones(1)) + 1e-300
         gaps = effect - (by_feature(effect) / totals).repeat(np.diff(starts), axis=1)
-        return np.asarray(by_feature(gaps**2).sum(axis=(0, 2)) / totals.sum(axis=(0, 2)))
+        return np.asarray(by_feature(gaps**2).sum(axis=0) / totals.sum(axis=0))
 
     def _panel(self, feature: Hashable, traces: list[Trace]) -> EffectPanel:
         (grid,), points = self._points(feature)
         counts = self.counts[:, points].sum(axis=0)
         return EffectPanel(str(feature), _as_levels(grid), traces, grid.column(), counts)
 
-    def _layers(
-        self, feature: Hashable, prefix: list[str], several: bool, n_curves: int
-    ) -> Iterator[Trace | Surface]:
+    def _layers(self, feature: Hashable, prefix: str, n_curves: int) -> Iterator[Trace | Surface]:
+        """What a result of one output draws for a feature or pair."""
         grids, points = self._points(feature)
         for g, group in enumerate(self.groups):
-            for k, output in enumerate(self.outputs):
-                parts = prefix + [str(output)] * several
-                series = ", ".join(parts + [value_text(group)] * (self.groups != (None,)))
-                if len(grids) == 1:
-                    curves = self._curves(feature, g, k, -(-n_curves // len(self.groups)))
-                    yield from self._traces(grids[0].column(), (g, points, k), series, curves)
-                    continue
-                shape = [len(grid) for grid in grids]
-                heights, axis, signed = self._heights()
-                yield Surface(
-                    [str(grid.schema.names[0]) for grid in grids],
-                    [grid.column() for grid in grids],
-                    [
-                        grid.schema.columns[0].categorical or np.isnan(grid.values).any()
-                        for grid in grids
-                    ],
-                    heights[g, points, k].reshape(shape),
-                    self.counts[g, points].reshape(shape),
-                    series,
-                    axis,
-                    signed,
-                )
+            parts = [prefix] * bool(prefix) + [value_text(group)] * (self.groups != (None,))
+            series = ", ".join(parts)
+            if len(grids) == 1:
+                curves = self._curves(feature, g, -(-n_curves // len(self.groups)))
+                yield from self._traces(grids[0].column(), (g, points, 0), series, curves)
+                continue
+            shape, (heights, axis, signed) = [len(grid) for grid in grids], self._heights()
+            yield Surface(
+                [str(grid.schema.names[0]) for grid in grids],
+                [grid.column() for grid in grids],
+                [
+                    grid.schema.columns[0].categorical or np.isnan(grid.values).any()
+                    for grid in grids
+                ],
+                heights[g, points, 0].reshape(shape),
+                self.counts[g, points].reshape(shape),
+                series,
+                axis,
+                signed,
+            )
 
     def _traces(self, x: list[Any], at: Any, series: str, curves: Any) -> Iterator[Trace]:
         yield Trace(x, self.effect[at], self.stderr[at], series, curves)
@@ -244,10 +243,10 @@ class Effects(Result):
         """What a pair's colours show, its name, and whether zero is its natural middle."""
         return self.effect, self._axis, self.centered or self.kind == "binned"
 
-    def _curves(self, feature: Hashable, group: int, output: int, limit: int) -> Any:
+    def _curves(self, feature: Hashable, group: int, limit: int) -> Any:
         if self.individual is None or not limit:
             return ()
-        curves = self.individual.by_feature()[self.individual.features.index(feature)][..., output]
+        curves = self.individual.by_feature()[self.individual.features.index(feature)][..., 0]
         if self.individual_groups is not None:
             curves = curves[self.individual_groups == group]
         return curves[np.linspace(0, len(curves) - 1, min(limit, len(curves))).astype(int)]

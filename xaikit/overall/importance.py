@@ -10,10 +10,12 @@ import numpy as np
 import pandas as pd
 from scipy import special
 
-from xaikit.core.checks import Array, check_option
+from xaikit.core.checks import Array, check_option, unknown
 from xaikit.core.result import Result, label_index, typed_values
-from xaikit.plots.intervals import plot_intervals, shared_title
-from xaikit.plots.style import distinct_names
+from xaikit.core.schema import Schema
+from xaikit.local.players import resolve_players
+from xaikit.overall.comparison import MAX_OUTPUTS, Comparison, with_all_classes
+from xaikit.plots.intervals import plot_intervals
 
 COMPARISONS = ("difference", "ratio")
 LOSS_NAMES = {
@@ -51,6 +53,10 @@ class Importance(Result):
     degrees: int | None = None
     #: The rows that were used, in words.
     note: str = ""
+
+    @property
+    def title(self) -> str:  # type: ignore[override]
+        return TITLES[self.kind]
 
     def select(self, output: Hashable) -> Self:
         chosen = super().select(output)
@@ -110,33 +116,36 @@ class Importance(Result):
         return self._lines(feature, measure, numbers)
 
     def plot(
-        self, *others: Importance, loss: str | None = None, max_features: int = 15, ax: Any = None
+        self,
+        *others: Importance,
+        loss: str | None = None,
+        max_features: int = 15,
+        max_outputs: int = MAX_OUTPUTS,
+        ax: Any = None,
     ) -> Any:
         """Bars with 95% intervals, and ``others`` beside them; returns the axes.
 
         Several losses get a panel each, unless ``loss`` names one; then the figure is returned.
         """
-        if not all(isinstance(other, Importance) for other in others):
-            raise TypeError("Only other importances go beside these. Name a loss with loss=.")
+        shown = Comparison(Importance, [self, *others], max_outputs)
         if any(other.compare != self.compare for other in others):
             raise ValueError("Ratios and differences cannot share an axis. Use one compare=.")
-        results = [self, *others]
-        models = distinct_names([(TITLES[r.kind], r.subject.model) for r in results])
+        results, models = shown.results, shown.models
         frames = [r.to_frame().assign(series=m) for r, m in zip(results, models, strict=True)]
         table = pd.concat(frames, ignore_index=True)
         if loss is not None:
             check_option("loss", loss, list(table.loss.unique()))
             table = table[table.loss == loss]
         if table.output.nunique() > 1:
-            outputs = table.output.map(
-                lambda output: "all classes" if output is None else str(output)
-            )
-            table = table.assign(series=table.series + ", " + outputs if others else outputs)
+            table = with_all_classes(table[[o in (None, *shown.outputs) for o in table.output]])
+            table["series"] = list(map(shown.name, table.series, table.output))
+        else:
+            shown.note = ""
         panels = [_axis(name, self.compare) for name in table.loss]
         table = table.assign(label=table.feature, size=table.importance, panel=panels)
-        titles = ", ".join(dict.fromkeys(TITLES[r.kind] for r in results))
+        titles = ", ".join(dict.fromkeys(r.title for r in results))
         facts = [(r.subject.describe(), r.note) for r in results]
-        title = shared_title(titles, [r.subject.model for r in results], facts)
+        title = shown.title(titles, facts)
         origin = float(self.compare == "ratio")
         return plot_intervals(table, title=title, limit=max_features, origin=origin, ax=ax)
 
@@ -164,8 +173,11 @@ class Importance(Result):
         )
 
     def _heading(self) -> list[str]:
-        heading = f"{TITLES[self.kind]} for {self.subject.model}: {self.subject.describe()}"
-        return [heading, f"The {self.compare} of losses" + f"; {self.note}" * bool(self.note)]
+        compared = f"The {self.compare} of losses" + f"; {self.note}" * bool(self.note)
+        return [*super()._heading(), compared]
+
+    def _display(self) -> pd.DataFrame:
+        return with_all_classes(super()._display())
 
 
 def _axis(loss: str, compare: str) -> str:
@@ -186,3 +198,23 @@ def check_ratio(compare: str, measures: tuple[tuple[str, Hashable], ...], full: 
                 f"A ratio needs a loss above zero, and {name} is a score or has no error on these "
                 "rows. Use compare='difference'."
             )
+
+
+def measured_columns(
+    schema: Schema, features: Any, groups: Any
+) -> tuple[dict[Hashable, list[int]], dict[str, Any]]:
+    """The columns of each feature or group to measure, and the arguments to record."""
+    players = resolve_players(schema, groups)
+    members = {
+        name: np.flatnonzero(players.owner == i).tolist() for i, name in enumerate(players.names)
+    }
+    if features is not None and groups is None:
+        members = {schema.names[j]: [j] for j in schema.positions(features)}
+    elif features is not None:
+        wanted = features if isinstance(features, list) else [features]
+        for name in wanted or [None]:
+            if name not in members:
+                raise unknown("feature or group", name, members)
+        members = {name: members[name] for name in wanted}
+    named = None if features is None else list(members)
+    return members, {"features": named, "groups": players.recorded(schema)}

@@ -24,12 +24,12 @@ from xaikit.core.randomness import generator, resolve_seed
 from xaikit.core.result import PER_OUTPUT, Result, label_index
 from xaikit.core.schema import Table
 from xaikit.local.gower import gower_distance
+from xaikit.overall.comparison import MAX_OUTPUTS, Comparison
 from xaikit.overall.losses import has_margin
-from xaikit.overall.refitting import NOISE_FITS, Change, Refitter
+from xaikit.overall.refitting import Change, Refitter
 from xaikit.overall.sampling import Sample, check_max_rows, population
-from xaikit.overall.typical import typical_values
-from xaikit.plots.intervals import plot_intervals, shared_title
-from xaikit.plots.style import Z95, distinct_names, row_name
+from xaikit.plots.intervals import plot_intervals
+from xaikit.plots.style import Z95, row_name
 
 MAX_FITS = 10_000
 
@@ -67,31 +67,27 @@ class Influence(Result):
         order = np.lexsort([-frame.influence, np.arange(len(frame)) // len(self.table)])
         return frame.take(order).reset_index(drop=True)
 
-    def plot(self, *others: Influence, n: int = 15, ax: Any = None) -> Any:
+    def plot(
+        self, *others: Influence, n: int = 15, max_outputs: int = MAX_OUTPUTS, ax: Any = None
+    ) -> Any:
         """Bars for the most influential rows, beside the noise of refitting; returns the axes."""
-        if not all(isinstance(other, Influence) for other in others):
-            raise TypeError("Only other influences go beside these.")
+        shown = Comparison(Influence, [self, *others], max_outputs, self.influence.max(axis=0))
         if any(bool(other.explained) != bool(self.explained) for other in others):
             raise ValueError("Influence on the model and on one row cannot share an axis.")
-        results, tables, marks = [self, *others], [], {}
-        models = distinct_names([(r.subject.model,) for r in results])
-        for result, model in zip(results, models, strict=True):
-            for output, lines in result.to_frame().groupby("output", sort=False):
-                series = ", ".join(
-                    [model] * bool(others) + [str(output)] * (len(result.outputs) > 1)
-                )
-                size = lines.change if self.explained else lines.influence
-                reach = Z95 * lines.stderr
-                columns = {"size": size, "lower": size - reach, "upper": size + reach}
-                labels = {"label": list(map(row_name, lines.row)), "series": series}
-                tables.append(pd.DataFrame(columns | labels))
-                if (noise := lines.noise.iloc[0]) > 1e-3 * lines.influence.max():
-                    marks[series] = [-noise, noise] if self.explained else [noise]
+        tables, marks = [], {}
+        for series, result in shown.series():
+            lines = result.to_frame()
+            size, reach = lines.change if self.explained else lines.influence, Z95 * lines.stderr
+            columns = {"size": size, "lower": size - reach, "upper": size + reach}
+            labels = {"label": list(map(row_name, lines.row)), "series": series}
+            tables.append(pd.DataFrame(columns | labels))
+            if (noise := result.noise.item()) > 1e-3 * lines.influence.max():
+                marks[series] = [-noise, noise] if self.explained else [noise]
         axis = f"change in {self.subject.describe()}"
         axis = f"{axis} due to the training row" if self.explained else f"mean absolute {axis}"
         return plot_intervals(
             pd.concat(tables, ignore_index=True).assign(panel=axis),
-            title=shared_title(self.title, models, [r._scope() for r in results]),
+            title=shown.title(self.title, [r._scope() for r in shown.results]),
             limit=n,
             marks=marks,
             ax=ax,
@@ -164,11 +160,9 @@ def influential_rows(
         raise ValueError(f"row must be one row, not {len(explained):,}. Pass X.iloc[[i]].")
     at = _candidates(run, refitter, candidates, explained)
 
-    with_all = refitter.predict(run, Change(), rows)
-    changes = [Change(reshuffle=i + 1) for i in range(NOISE_FITS)]
-    changes += [Change(without_row=i) for i in at.tolist()]
+    with_all, *by_chance = refitter.unchanged(run, rows, n_jobs)
     work = partial(_shift, refitter, sample, rows, with_all)
-    found = np.array(list(run.map(work, changes, n_jobs=n_jobs)))
+    found = np.array(list(run.map(work, [Change(without_row=i) for i in at], n_jobs=n_jobs)))
     table = refitter.train.take(at)
     arguments = {
         "train": Omitted("train"),
@@ -182,10 +176,10 @@ def influential_rows(
         subject=run.subject,
         provenance=run.provenance("influential_rows", quantity, arguments, seed=seed),
         table=table,
-        influence=found[NOISE_FITS:, 0],
-        stderr=found[NOISE_FITS:, 1],
-        change=found[NOISE_FITS:, 2],
-        noise=found[:NOISE_FITS, 0].mean(axis=0),
+        influence=found[:, 0],
+        stderr=found[:, 1],
+        change=found[:, 2],
+        noise=np.average(np.abs(by_chance - with_all).mean(axis=0), 0, sample.weights),
         explained=() if explained is None else tuple(explained.labels.tolist()),
         n_train=len(refitter.train),
     )
@@ -196,7 +190,7 @@ def _shift(
 ) -> Array:
     """The mean absolute change, its standard error and the mean change: 3 × outputs."""
     gaps = with_all - refitter.predict(run, change, rows)
-    size = sample.means(sample.fold_totals(np.abs(gaps)))
+    size = sample.mean(np.abs(gaps))
     return np.array([size[0], sample.stderr(size), np.average(gaps, 0, sample.weights)])
 
 
@@ -231,8 +225,7 @@ def _likeliest(run: Evaluator, refitter: Refitter, n: int, row: Table | None) ->
     residuals = np.abs(refitter.targets(run.ex) - fitted).sum(axis=1)
     centre = row
     if centre is None:
-        everything = Sample(np.arange(len(train)), np.ones(len(train)))
-        centre = Table(train.schema, typical_values(train, everything)[None], pd.RangeIndex(1))
+        centre = Table(train.schema, refitter.typical(None)[None], pd.RangeIndex(1))
     distances = np.nan_to_num(gower_distance(centre.to_frame(), train.to_frame())[0], nan=1.0)
     keys = [-residuals, -distances if row is None else distances]
     return np.sort(pd.unique(np.argsort(keys, axis=1, kind="stable").T.ravel())[:n])

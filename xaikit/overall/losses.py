@@ -7,7 +7,7 @@ import inspect
 from collections.abc import Callable, Hashable, Mapping
 from dataclasses import dataclass
 from functools import partial
-from typing import Any
+from typing import Any, Protocol
 
 import numpy as np
 
@@ -34,8 +34,13 @@ def mae(y: Array, p: Array, w: Array | None) -> float:
 
 
 def log_loss(y: Array, p: Array, w: Array | None) -> float:
-    of_truth = np.where(y, p, 1 - p) if y.ndim == 1 else (y * p).sum(axis=1)
-    return float(np.average(-np.log(np.clip(of_truth, _TINY, 1 - _TINY)), weights=w))
+    return float(np.average(surprise(y, p), weights=w))
+
+
+def surprise(y: Array, p: Array) -> Array:
+    """Each row's log loss."""
+    of_truth = np.where(y, p, 1 - p) if y.ndim == 1 else np.einsum("ik,ik->i", y, p)
+    return np.asarray(-np.log(np.clip(of_truth, _TINY, 1 - _TINY)))
 
 
 def error_rate(y: Array, p: Array, w: Array | None, threshold: float = 0.5) -> float:
@@ -58,8 +63,9 @@ def one_minus_auc(y: Array, p: Array, w: Array | None) -> float:
         negatives, running = negatives[order], np.append(0, w[~positive][order].cumsum())
     below = running[negatives.searchsorted(positives, "left")]
     not_above = running[negatives.searchsorted(positives, "right")]
-    beaten = np.average(below + not_above, weights=None if w is None else w[positive]) / 2
-    return float(1 - beaten / running[-1])
+    beaten = below + not_above
+    mean = beaten.sum() / len(beaten) if w is None else np.average(beaten, weights=w[positive])
+    return float(1 - mean / 2 / running[-1])
 
 
 LOSSES: dict[str, LossFunction] = {
@@ -83,24 +89,26 @@ class Losses:
     #: For each measure, its function and the column or columns that this takes.
     functions: tuple[tuple[LossFunction, int | slice], ...]
     targets: Array
+    weights: Array | None
     #: The ``loss`` argument that gives these.
     recorded: Any
 
-    def of(
-        self, positions: Array, weights: Array | None, scores: Array, strict: bool = True
-    ) -> Array:
+    def of(self, positions: Array, scores: Array, strict: bool = True) -> Array:
         """Versions × measures, for ``scores`` that are versions × rows × outputs.
 
         An undefined loss is an error if ``strict``, and otherwise NaN.
         """
         y = self.targets[positions]
+        weights = None if self.weights is None else self.weights[positions]
         losses = np.array(
             [[float(f(y[:, k], p[:, k], weights)) for f, k in self.functions] for p in scores]
         )
         for m in np.flatnonzero(~np.isfinite(losses).all(axis=0) & strict):
+            cause = "It gave no finite number. Use another loss."
+            if not np.ptp(y[:, self.functions[m][1]], axis=0).all():
+                cause = "y does not vary in them: use more rows (max_rows=None), or another loss."
             raise ValueError(
-                f"The loss {self.measures[m][0]} is undefined on these {len(y):,} rows. If they "
-                "hold only one class, use more (max_rows=None), or another loss such as log_loss."
+                f"The loss {self.measures[m][0]} is undefined on these {len(y):,} rows. {cause}"
             )
         return losses
 
@@ -109,7 +117,14 @@ def has_margin(ex: Explainer) -> bool:
     return ex.task == "classification" and ex.scale == "link"
 
 
-def is_multiclass(ex: Explainer) -> bool:
+class HasClasses(Protocol):
+    @property
+    def outputs(self) -> tuple[Hashable, ...]: ...
+    @property
+    def classes(self) -> tuple[Hashable, ...] | None: ...
+
+
+def is_multiclass(ex: HasClasses) -> bool:
     """Whether the outputs are all the classes, of more than two."""
     return ex.classes is not None and len(ex.outputs) == len(ex.classes) > 2
 
@@ -153,7 +168,7 @@ def resolve_losses(ex: Explainer, loss: Any, needed_by: str) -> Losses:
         else:
             measures += [(name, output) for output in ex.outputs]
             functions += [(function, k) for k in range(len(ex.outputs))]
-    return Losses(tuple(measures), tuple(functions), targets, loss)
+    return Losses(tuple(measures), tuple(functions), targets, ex.sample_weight, loss)
 
 
 def _name(loss: Any) -> str:

@@ -1,4 +1,4 @@
-"""Measures of fit, from scikit-learn's metrics. One that these rows leave undefined is NaN."""
+"""Measures of fit, each as jackknife replicates. One that the rows leave undefined is NaN."""
 
 from collections.abc import Callable
 from dataclasses import replace
@@ -7,55 +7,42 @@ import numpy as np
 
 from xaikit.core.checks import Array
 from xaikit.core.randomness import generator
-from xaikit.overall.losses import log_loss, mse
-from xaikit.overall.sampling import Sample, jackknife
+from xaikit.overall.bins import Ordered
+from xaikit.overall.losses import surprise
+from xaikit.overall.sampling import Sample
 
-Measures = dict[str, float]
-#: From targets, scores and weights to the AUC and the average precision.
-Areas = Callable[[Array, Array, Array | None], tuple[float, float]]
-#: Standard errors come from at most this many rows, scaled to all the rows.
+Measures = dict[str, Array]
+#: Standard errors come from about this many rows, scaled to all the rows.
 ERROR_ROWS = 10_000
 
 
-def regression_measures(y: Array, p: Array, w: Array | None) -> Measures:
-    from sklearn import metrics
-
-    mse = metrics.mean_squared_error(y, p, sample_weight=w)
+def regression_measures(y: Array, p: Array, rows: Sample) -> Measures:
+    residuals, centred = y - p, y - rows.mean(y)[0]
+    sizes, mse = np.abs(residuals), rows.mean(residuals**2)
+    medians = [Ordered.of(sizes[at], rows.weights[at]).median() for at in rows.subsets()]
+    variance = rows.mean(centred**2) - rows.mean(centred) ** 2
     return {
-        "rmse": mse**0.5,
+        "rmse": np.sqrt(mse),
         "mse": mse,
-        "mae": metrics.mean_absolute_error(y, p, sample_weight=w),
-        "median_absolute_error": metrics.median_absolute_error(y, p, sample_weight=w),
-        "r2": metrics.r2_score(y, p, sample_weight=w) if np.ptp(y) else np.nan,
-        "mean_residual": float(np.average(y - p, weights=w)),
+        "mae": rows.mean(sizes),
+        "median_absolute_error": np.array(medians),
+        "r2": 1 - ratio(mse, variance * (y.min() < y.max())),
+        "mean_residual": rows.mean(residuals),
     }
 
 
-def checked_areas(y: Array, p: Array, w: Array | None) -> tuple[float, float]:
-    from sklearn.metrics import average_precision_score, roc_auc_score
-
-    return roc_auc_score(y, p, sample_weight=w), average_precision_score(y, p, sample_weight=w)
-
-
-def quick_areas(y: Array, p: Array, w: Array | None) -> tuple[float, float]:
-    """The same for jackknife replicates, on which scikit-learn's checks take most of the time."""
-    order = np.argsort(-p)
-    ends = np.flatnonzero(np.diff(p[order], append=-np.inf))
-    weights = np.ones(len(y)) if w is None else w[order]
-    tp, called = (np.append(0, v.cumsum()[ends]) for v in (weights * y[order], weights))
-    recall, fpr = tp / tp[-1], (called - tp) / (called - tp)[-1]
-    return np.diff(fpr) @ (recall[1:] + recall[:-1]) / 2, np.diff(recall) @ (tp[1:] / called[1:])
-
-
 def class_measures(
-    y: Array, p: Array, called: Array, w: Array | None, beta: float, margin: bool, areas: Areas
+    y: Array, p: Array, called: Array, rows: Sample, beta: float, margin: bool
 ) -> Measures:
     """One class against the rest. ``called`` marks the rows that are predicted to have it."""
-    auc, average_precision = areas(y, p, w) if np.ptp(y) else (np.nan, np.nan)
-    tn, fp, fn, tp = confusion(y.astype(np.intp), called.astype(np.intp), w, 2).ravel()
+    _, hits, alarms = ranked(y, p, rows, corners_only=True)
+    recalls = np.diff(ratio(hits, hits[:, -1:] * (alarms[:, -1:] > 0)))
+    precisions = np.nan_to_num(ratio(hits, hits + alarms))[:, 1:]
+    tn, fp, fn, tp = rows.cell_totals(2 * y.astype(np.intp) + called, 4).T
+    spreads = np.sqrt((tp + fp) * (tn + fn)) * np.sqrt((tp + fn) * (tn + fp))
     found = {
-        "auc": auc,
-        "average_precision": average_precision,
+        "auc": 1 - ratio((recalls * (alarms[:, :-1] + alarms[:, 1:])).sum(1), 2 * alarms[:, -1]),
+        "average_precision": (recalls * precisions).sum(axis=1),
         "accuracy": (tp + tn) / (tp + tn + fp + fn),
         "balanced_accuracy": (ratio(tp, tp + fn) + ratio(tn, tn + fp)) / 2,
         "precision": ratio(tp, tp + fp),
@@ -63,33 +50,43 @@ def class_measures(
         "specificity": ratio(tn, tn + fp),
         "f1": f_beta(tp, fp, fn, 1),
         f"f{beta:g}": f_beta(tp, fp, fn, beta),
-        "mcc": ratio(tp * tn - fp * fn, np.sqrt((tp + fp) * (tp + fn) * (tn + fp) * (tn + fn))),
+        "mcc": ratio(tp * tn - fp * fn, spreads),
     }
     if not margin:
-        found |= {"log_loss": log_loss(y, p, w), "brier": mse(y, p, w)}
-    return {name: float(value) for name, value in found.items()}
+        found |= {"log_loss": rows.mean(surprise(y, p)), "brier": rows.mean((y - p) ** 2)}
+    return found
 
 
-def joint_measures(y: Array, p: Array, w: Array | None, margin: bool) -> Measures:
+def joint_measures(y: Array, p: Array, rows: Sample, margin: bool) -> Measures:
     """All classes together, each row being called its likeliest. Absent classes are left out."""
-    table = confusion(y.argmax(axis=1), p.argmax(axis=1), w, y.shape[1])
-    tp, actual, called = table.diagonal(), table.sum(axis=1), table.sum(axis=0)
-    f1 = f_beta(tp, called - tp, actual - tp, 1)
+    truth, call, n_classes = y.argmax(axis=1), p.argmax(axis=1), y.shape[1]
+    tp = rows.cell_totals(truth, n_classes, truth == call)
+    actual, called = rows.cell_totals(truth, n_classes), rows.cell_totals(call, n_classes)
+    f1 = ratio(2 * tp, actual + called)
     found = {
-        "accuracy": tp.sum() / table.sum(),
-        "balanced_accuracy": np.nanmean(ratio(tp, actual)),
-        "macro_f1": np.nanmean(f1),
-        "weighted_f1": np.nansum(f1 * actual) / table.sum(),
+        "accuracy": tp.sum(axis=1) / actual.sum(axis=1),
+        "balanced_accuracy": np.nanmean(ratio(tp, actual), axis=1),
+        "macro_f1": np.nanmean(f1, axis=1),
+        "weighted_f1": np.nansum(f1 * actual, axis=1) / actual.sum(axis=1),
     }
-    if not margin:
-        found["log_loss"] = log_loss(y, p, w)
-    return {name: float(value) for name, value in found.items()}
+    return found if margin else found | {"log_loss": rows.mean(surprise(y, p))}
 
 
-def confusion(actual: Array, called: Array, w: Array | None, n_classes: int) -> Array:
-    """Actual × predicted: the rows, or their weight."""
-    cells = np.bincount(actual * n_classes + called, w, n_classes**2)
-    return cells.reshape(n_classes, n_classes).astype(float)
+def ranked(y: Array, p: Array, rows: Sample, corners_only: bool) -> tuple[Array, Array, Array]:
+    """Thresholds from infinity down, and replicates of the true and false positives at each.
+
+    Areas need only the thresholds at which recall rises, and those just before.
+    """
+    order = np.argsort(-p)
+    scores = p[order]
+    first = np.flatnonzero(np.append(True, scores[1:] != scores[:-1]))
+    if corners_only:
+        rises = np.maximum.reduceat(y[order], first) > 0
+        first = first[rises | np.append(True, rises[:-1])]
+    step = np.empty(len(p), np.intp)
+    step[order] = np.arange(1, len(first) + 1).repeat(np.diff(first, append=len(p)))
+    hits, alarms = (rows.cell_totals(step, len(first) + 1, own).cumsum(1) for own in (y, 1 - y))
+    return np.append(np.inf, scores[first]), hits, alarms
 
 
 def f_beta(tp: Array, fp: Array, fn: Array, beta: float) -> Array:
@@ -100,16 +97,13 @@ def ratio(part: Array, whole: Array) -> Array:
     return np.asarray(part / np.where(whole > 0, whole, np.nan))
 
 
-def standard_errors(
-    measures: Callable[[Array], Measures], n_rows: int, rarest: int | None
-) -> Array:
-    """The jackknife error of each of the ``measures`` of the rows at some positions.
+def standard_errors(measures: Callable[[Sample], Measures], rows: Sample, rarest: float) -> Array:
+    """The error of each of the ``measures``, with the ``rows`` taken as a sample of new data.
 
     The subset grows until it should hold 1,000 rows of the class that has ``rarest`` in all.
     """
-    size = ERROR_ROWS if rarest is None else max(ERROR_ROWS, 1000 * n_rows // max(rarest, 1))
-    rows = Sample(np.arange(n_rows), np.ones(n_rows)).draw(size, generator(0))
-    rows = replace(rows, fraction=0.0)
-    folds = range(-1, rows.n_folds if rows.n_folds > 1 else 0)
-    replicates = [list(measures(rows.positions[rows.folds != fold]).values()) for fold in folds]
-    return np.asarray(jackknife(np.array(replicates), 0.0) * np.sqrt(len(rows) / n_rows))
+    size = min(len(rows), max(ERROR_ROWS, int(1000 * len(rows) / max(rarest, 1))))
+    some = rows.take(generator(0).choice(len(rows), size, False)) if size < len(rows) else rows
+    some = replace(some, fraction=0.0, max_folds=rows.max_folds if size < 200_000 else 20)
+    replicates = np.column_stack(list(measures(some).values()))
+    return np.asarray(some.stderr(replicates) * np.sqrt(size / len(rows)))

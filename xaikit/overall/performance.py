@@ -2,11 +2,9 @@
 
 from __future__ import annotations
 
-import math
-from collections.abc import Callable, Hashable
+from collections.abc import Hashable
 from dataclasses import dataclass, field
-from functools import cached_property
-from numbers import Real
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -18,10 +16,11 @@ from xaikit.core.explainer import Explainer
 from xaikit.core.result import PER_OUTPUT, Result, label_index, typed_values
 from xaikit.overall import measures as scoring
 from xaikit.overall import thresholds as curves
-from xaikit.overall.losses import has_margin, is_multiclass, observed_targets
-from xaikit.overall.sampling import population
+from xaikit.overall.calls import call_classes, confusion_cells
+from xaikit.overall.comparison import MAX_OUTPUTS, Comparison, with_all_classes
+from xaikit.overall.losses import is_multiclass, observed_targets
+from xaikit.overall.sampling import Sample, population
 from xaikit.plots import performance as drawing
-from xaikit.plots.style import distinct_names
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -48,10 +47,10 @@ class Performance(Result):
     @property
     def measures(self) -> pd.Series:
         """The measures by name: of the one output, or of all classes together."""
-        if not self._joint:
+        if not is_multiclass(self):
             self._single(self.observed, "measures")
-        found = self._scorer(None if self._joint else 0)(slice(None))
-        return pd.Series(found, name=self.subject.model)
+        found = self._measures(None if is_multiclass(self) else 0, self._rows)
+        return pd.Series({name: own[0] for name, own in found.items()}, name=self.subject.model)
 
     @property
     def residuals(self) -> pd.Series:
@@ -96,9 +95,8 @@ class Performance(Result):
         """Rows (or their weight) by actual and predicted class."""
         if self.called is None:
             raise _not_for_regression("confusion_matrix()")
-        actual, called, names = cells_of(self.observed, self.called, self.outputs, self.classes)
-        table = scoring.confusion(actual, called, self.weights, len(names))
-        table = table.astype(int) if self.weights is None else table
+        cells, names = confusion_cells(self, self.observed, self.called)
+        table = np.bincount(cells, self.weights, len(names) ** 2).reshape(len(names), -1)
         return pd.DataFrame(table, label_index(names, "actual"), label_index(names, "predicted"))
 
     def plot(
@@ -107,6 +105,7 @@ class Performance(Result):
         kind: Any = None,
         fpr: Any = None,
         tpr: Any = None,
+        max_outputs: int = MAX_OUTPUTS,
         ax: Any = None,
     ) -> Any:
         """Draw this model's errors, and those of ``others`` in the same panels.
@@ -117,28 +116,26 @@ class Performance(Result):
         ``"histogram"`` or ``"exceedance"`` (the share of absolute residuals above each size).
         A list or ``"all"`` gives several panels and returns the figure; one panel returns the
         axes. ``fpr`` or ``tpr`` shades a range of the ROC curve and gives its partial area.
+        Of more than ``max_outputs`` classes, the commonest get a curve.
         """
-        if not all(isinstance(other, Performance) for other in others):
-            raise TypeError("Only other performances go beside this. Name the plot with kind=.")
-        results = [self, *others]
-        models = distinct_names([(r.subject.model,) for r in results])
-        several = len({output for r in results for output in r.outputs}) > 1
-        parts = {
-            ", ".join([model] * bool(others) + [str(output)] * several): result.select(output)
-            for result, model in zip(results, models, strict=True)
-            for output in result.outputs
-        }
-        panels = []
-        for name in self._kinds(kind):
+        counts = None if self.called is None else self.observed.sum(axis=0)
+        shown, panels = Comparison(Performance, [self, *others], max_outputs, counts), []
+        kinds = self._kinds(kind)
+        for name in kinds:
             if name != "confusion":
-                panels.append((name, {s: p._drawn(name, fpr, tpr) for s, p in parts.items()}))
+                panels.append((name, {s: p._drawn(name, fpr, tpr) for s, p in shown.series()}))
                 continue
-            for result, model in zip(results, models, strict=True):
-                whole = result._joint or len(result.outputs) == 1
-                for part in [result] if whole else map(result.select, result.outputs):
-                    panels.append((name, {model * bool(others): part.confusion_matrix()}))
-        described = dict.fromkeys(r.subject.describe() for r in results)
-        title = f"{', '.join(models)}: {', '.join(described)}"
+            for result, model in zip(shown.results, shown.models, strict=True):
+                parts = map(result.select, [o for o in result.outputs if o in shown.outputs])
+                for part in [result] if is_multiclass(result) else parts:
+                    series = (
+                        model * bool(others) if part is result else shown.name(model, *part.outputs)
+                    )
+                    panels.append((name, {series: part.confusion_matrix()}))
+        described = dict.fromkeys(r.subject.describe() for r in shown.results)
+        title = f"{', '.join(shown.models)}: {', '.join(described)}"
+        if shown.note and not (kinds == ["confusion"] and is_multiclass(self)):
+            title += f" ({shown.note})"
         if "f_beta" in dict(panels) and any(other.beta != self.beta for other in others):
             raise ValueError("F-scores with different beta cannot share an axis. Use one beta=.")
         return drawing.plot_performance(
@@ -174,47 +171,44 @@ class Performance(Result):
             table.attrs["note"] = f"AP {(table.tpr.diff() * table.precision).sum():.3f}"
         return table
 
-    @property
-    def _joint(self) -> bool:
-        return self.classes is not None and len(self.outputs) == len(self.classes) > 2
+    @cached_property
+    def _rows(self) -> Sample:
+        n = len(self.labels)
+        weights = np.ones(n) if self.weights is None else self.weights / self.weights.max()
+        return Sample(np.arange(n), weights)
 
-    def _scorer(
-        self, k: int | None, areas: scoring.Areas = scoring.checked_areas
-    ) -> Callable[[Any], scoring.Measures]:
-        """The measures of one output, or of all classes, as a function of the rows to use."""
+    def _measures(self, k: int | None, rows: Sample) -> scoring.Measures:
+        """Replicates of the measures of one output, or for None of all classes together."""
+        at = slice(None) if rows is self._rows else rows.positions
         margin = self.subject.scale == "link"
-
-        def measures(at: Any) -> scoring.Measures:
-            w = None if self.weights is None else self.weights[at]
-            if k is None:
-                return scoring.joint_measures(self.observed[at], self.predicted[at], w, margin)
-            y, p = self.observed[at, k], self.predicted[at, k]
-            if self.called is None:
-                return scoring.regression_measures(y, p, w)
-            return scoring.class_measures(y, p, self.called[at, k], w, self.beta, margin, areas)
-
-        return measures
+        if k is None:
+            return scoring.joint_measures(self.observed[at], self.predicted[at], rows, margin)
+        y, p = self.observed[at, k], self.predicted[at, k]
+        if self.called is None:
+            return scoring.regression_measures(y, p, rows)
+        return scoring.class_measures(y, p, self.called[at, k], rows, self.beta, margin)
 
     @cached_property
     def _table(self) -> pd.DataFrame:
-        lines: list[tuple[str, float, float]] = []
-        outputs = []
+        n, lines, outputs = len(self.labels), [], []
         counts = self.observed.sum(axis=0)
-        rarest = (
-            None if self.called is None else int(min(counts.min(), len(self.labels) - counts.max()))
-        )
-        for k in [None] * self._joint + list(range(len(self.outputs))):
-            found, quick = self._scorer(k)(slice(None)), self._scorer(k, scoring.quick_areas)
-            errors = scoring.standard_errors(quick, len(self.labels), rarest)
-            lines += zip(found, found.values(), errors, strict=True)
-            outputs += [None if k is None else self.outputs[k]] * len(found)
+        rarest = np.full(len(counts), n) if self.called is None else np.minimum(counts, n - counts)
+        for k in [None] * is_multiclass(self) + list(range(len(self.outputs))):
+            measures = partial(self._measures, k)
+            errors = scoring.standard_errors(measures, self._rows, np.min(rarest[k]))
+            for (name, (value,)), stderr in zip(measures(self._rows).items(), errors, strict=True):
+                lines.append((name, value, stderr))
+                outputs.append(None if k is None else self.outputs[k])
         frame = pd.DataFrame(lines, columns=["measure", "value", "stderr"])
         return frame.assign(model=self.subject.model, output=typed_values(outputs))
 
-    def _one_class(self, what: str) -> tuple[Array, Array, Array | None]:
+    def _one_class(self, what: str) -> tuple[Array, Array, Sample]:
         if self.called is None:
             raise _not_for_regression(what)
-        return self._single(self.observed, what), self.predicted[:, 0], self.weights
+        return self._single(self.observed, what), self.predicted[:, 0], self._rows
+
+    def _display(self) -> pd.DataFrame:
+        return with_all_classes(super()._display())
 
     def _needs_response(self, what: str) -> None:
         if self.subject.scale == "link":
@@ -232,22 +226,6 @@ class Performance(Result):
 
 def _not_for_regression(what: str) -> ValueError:
     return ValueError(f"{what} is for classifiers, and this model predicts numbers.")
-
-
-def cells_of(
-    observed: Array, called: Array, outputs: tuple[Hashable, ...], classes: Any
-) -> tuple[Array, Array, list[Hashable]]:
-    """Each row's actual and predicted class, as positions among the names that are returned."""
-    if classes is not None and len(outputs) == len(classes) > 2:
-        return observed.argmax(axis=1), called.argmax(axis=1), list(outputs)
-    if len(outputs) > 1:
-        raise ValueError(
-            f"A confusion matrix needs one target, and these {len(outputs)} outputs span several. "
-            f"Choose one with output={outputs[0]!r}."
-        )
-    others = [label for label in classes or () if label != outputs[0]]
-    names = [others[0] if len(others) == 1 else f"not {outputs[0]}", outputs[0]]
-    return observed[:, 0].astype(np.intp), called[:, 0].astype(np.intp), names
 
 
 def performance(ex: Explainer, *, threshold: float | None = None, beta: float = 1.0) -> Performance:
@@ -272,31 +250,18 @@ def performance(ex: Explainer, *, threshold: float | None = None, beta: float = 
     (0.75, 0.8)
     """
     run = Evaluator(ex)
-    return judged(run, "performance", threshold, check_positive("beta", beta))
-
-
-def judged(run: Evaluator, needed_by: str, threshold: float | None, beta: float) -> Performance:
-    ex = run.ex
-    observed, rows = observed_targets(ex, needed_by, ranks=True), population(ex)
-    observed, predicted = observed[rows.positions], ex.predictions[rows.positions]
-    arguments = {"threshold": threshold, "beta": beta}
-    called = None
-    if threshold is not None and ex.task != "classification":
+    arguments = {"threshold": threshold, "beta": (beta := check_positive("beta", beta))}
+    observed, rows = observed_targets(ex, "performance", ranks=True), population(ex)
+    at = slice(None) if len(rows) == len(ex.data) else rows.positions
+    observed, predicted, called = observed[at], ex.predictions[at], None
+    if ex.task == "classification":
+        called, threshold = call_classes(ex, predicted, threshold)
+    elif threshold is not None:
         raise _not_for_regression("threshold=")
-    if is_multiclass(ex):
-        if threshold not in (None, 0.5):
-            raise ValueError(
-                "With several classes each row is called its likeliest. To set a threshold, "
-                f"explain one class: Explainer(..., output={ex.outputs[0]!r})."
-            )
-        threshold, called = None, np.equal.outer(predicted.argmax(axis=1), range(len(ex.outputs)))
-    elif ex.task == "classification":
-        threshold = _checked(threshold, has_margin(ex))
-        called = predicted >= threshold
     return Performance(
         subject=run.subject,
         provenance=run.provenance("performance", "measures of fit", arguments),
-        labels=ex.data.labels[rows.positions],
+        labels=ex.data.labels[at],
         observed=observed,
         predicted=predicted,
         weights=None if ex.sample_weight is None else rows.weights,
@@ -305,14 +270,3 @@ def judged(run: Evaluator, needed_by: str, threshold: float | None, beta: float)
         beta=beta,
         classes=ex.classes,
     )
-
-
-def _checked(threshold: Any, margin: bool) -> float:
-    if threshold is None:
-        return 0.0 if margin else 0.5
-    value = float(threshold) if isinstance(threshold, Real) else math.nan
-    if math.isnan(value) or not (margin or 0 <= value <= 1 or value == math.inf):
-        raise ValueError(
-            f"threshold must be a {'number' if margin else 'probability'}, not {threshold!r}."
-        )
-    return value

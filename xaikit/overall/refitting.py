@@ -5,6 +5,7 @@ from __future__ import annotations
 import copy
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -23,6 +24,8 @@ from xaikit.overall.typical import typical_values
 
 #: Refits that differ by chance alone, to show how much of a change is the fitting's own noise.
 NOISE_FITS = 4
+#: Training rows on which such refits are compared with the model itself.
+N_COMPARED = 200
 
 
 @dataclass(frozen=True)
@@ -82,6 +85,20 @@ class Refitter:
         refitted = _like(run.ex, model, view(run.ex.data.values[:N_PROBES]))
         return refitted.predict(view(rows)).reshape(len(rows), -1)
 
+    def unchanged(self, run: Evaluator, rows: Array, n_jobs: int | None) -> Array:
+        """Fits × rows × outputs, on all the training data: as it is, and then in other orders."""
+        probes = self.train.values[:: -(-len(self.train) // N_COMPARED)]
+        work = partial(self.predict, rows=np.vstack([rows, probes]))
+        changes = [Change(reshuffle=i) for i in range(NOISE_FITS + 1)]
+        found = np.array(list(run.map(work, changes, n_jobs=n_jobs)))
+        if self.fit is None:
+            _check_same(run.ex.predict_encoded(run.schema, probes), found[:, len(rows) :])
+        return found[:, : len(rows)]
+
+    def typical(self, columns: list[int] | None) -> Array:
+        n = len(self.train)
+        return typical_values(self.train, Sample(np.arange(n), np.ones(n)), columns)
+
     def targets(self, ex: Explainer) -> Array:
         """Rows × outputs of the training targets; for a class, 1 or 0."""
         on_train = copy.copy(ex)
@@ -95,8 +112,7 @@ class Refitter:
         if self.removes and kept:
             narrow: Schema = replace(schema, columns=tuple(schema.columns[j] for j in kept))
             return lambda values: narrow.decode(values[:, kept])
-        everything = Sample(np.arange(len(self.train)), np.ones(len(self.train)))
-        constants = typical_values(self.train, everything, without)
+        constants = self.typical(without)
 
         def with_constants(values: Array) -> Any:
             values = values.copy()
@@ -117,6 +133,18 @@ class Refitter:
             if name.rpartition("__")[2] == "random_state" and (value is None or reshuffle)
         }
         return model.set_params(**seeds) if seeds else model
+
+
+def _check_same(own: Array, refits: Array) -> None:
+    """Refuse to describe another model than the explained one, as a clone without its weights."""
+    gap = np.abs(refits - own).mean(axis=(1, 2)).min()
+    by_chance, spread = np.abs(refits[1:] - refits[0]).mean(), np.abs(own - own.mean(axis=0)).mean()
+    if gap > 3 * by_chance + 0.05 * spread + 1e-6 * np.abs(own).mean():
+        raise ValueError(
+            f"Fitting a copy of the model on train gives other predictions than its own, by "
+            f"{gap:.3g} on average. Pass the rows that it was fitted on; or, if fitting took "
+            "weights, early stopping or other arguments, pass fit=lambda X, y: <the fitted model>."
+        )
 
 
 def _tuned(model: Any) -> Any:

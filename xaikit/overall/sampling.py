@@ -82,8 +82,19 @@ class Sample:
     def means(self, fold_totals: Array) -> Array:
         """Replicates of the weighted mean."""
         totals = leave_out(fold_totals)
-        weights = leave_out(np.bincount(self.folds, self.weights))
-        return np.asarray(totals / weights.reshape(-1, *[1] * (totals.ndim - 1)))
+        return np.asarray(totals / self._total_weight.reshape(-1, *[1] * (totals.ndim - 1)))
+
+    def mean(self, values: Array) -> Array:
+        return self.means(self.fold_totals(values))
+
+    @cached_property
+    def _total_weight(self) -> Array:
+        return leave_out(self.fold_totals(np.ones(len(self))))
+
+    def subsets(self) -> list[Array | slice]:
+        """The rows of each replicate, for estimates that are no function of sums."""
+        folds = range(self.n_folds if self.n_folds > 1 else 0)
+        return [slice(None), *(self.folds != fold for fold in folds)]
 
     def cell_totals(self, cells: Array, n_cells: int, values: Array | float = 1.0) -> Array:
         """Replicates × cells: the weighted sum of ``values`` over the rows in each cell."""

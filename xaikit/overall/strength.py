@@ -10,11 +10,12 @@ import pandas as pd
 
 from xaikit.core.checks import Array, check_option
 from xaikit.core.result import PER_OUTPUT, Result, typed_values
+from xaikit.overall.comparison import MAX_OUTPUTS, Comparison
 from xaikit.overall.sampling import (
     rows_note,
 )
-from xaikit.plots.intervals import plot_intervals, shared_title
-from xaikit.plots.style import Z95, distinct_names
+from xaikit.plots.intervals import plot_intervals
+from xaikit.plots.style import Z95
 
 MEASURES = {
     "h": "Friedman's H",
@@ -52,33 +53,28 @@ class InteractionStrength(Result):
         return self._tidy(keys, numbers | {"strength": strength, "strength_stderr": errors[2]})
 
     def plot(
-        self, *others: InteractionStrength, kind: str = "h", max_features: int = 15, ax: Any = None
+        self,
+        *others: InteractionStrength,
+        kind: str = "h",
+        max_features: int = 15,
+        max_outputs: int = MAX_OUTPUTS,
+        ax: Any = None,
     ) -> Any:
         """Bars of ``"h"``, ``"h2"`` or ``"strength"`` with 95% intervals; returns the axes."""
-        if not all(isinstance(other, InteractionStrength) for other in others):
-            raise TypeError("Only other interaction strengths go beside these. Use kind=.")
+        sizes = self.estimates[:, 2].max(axis=0)
+        shown, tables = Comparison(InteractionStrength, [self, *others], max_outputs, sizes), []
         check_option("kind", kind, MEASURES)
-        results, tables = [self, *others], []
-        models = distinct_names([(r.subject.model,) for r in results])
-        several = len({output for r in results for output in r.outputs}) > 1
-        for result, model in zip(results, models, strict=True):
-            frame = result.to_frame()
-            reach = Z95 * frame["stderr" if kind == "h" else f"{kind}_stderr"]
-            series = [", ".join([model] * bool(others) + [str(o)] * several) for o in frame.output]
-            labels = [" × ".join(map(str, term)) for term in result.terms] * len(result.outputs)
-            columns = {
-                "label": labels,
-                "series": series,
-                "size": frame[kind],
-                "panel": MEASURES[kind],
-            }
-            limits = {"lower": (frame[kind] - reach).clip(lower=0), "upper": frame[kind] + reach}
-            tables.append(pd.DataFrame(columns | limits))
-        sizes = {len(r.terms[0]) for r in results}
-        what = " of pairs" * (sizes == {2}) + " with all other features" * (sizes == {1})
+        results, m = shown.results, list(MEASURES).index(kind)
+        for series, result in shown.series():
+            size, reach = result.estimates[:, m, 0], Z95 * result.estimate_stderr[:, m, 0]
+            labels = [" × ".join(map(str, term)) for term in result.terms]
+            columns = {"size": size, "lower": (size - reach).clip(0), "upper": size + reach}
+            tables.append(pd.DataFrame(columns).assign(label=labels, series=series))
+        widths = {len(r.terms[0]) for r in results}
+        what = " of pairs" * (widths == {2}) + " with all other features" * (widths == {1})
         facts = [(r.subject.describe(), rows_note(r.n_used, r.n_rows)) for r in results]
-        title = shared_title(self.title + what, models, facts)
-        table = pd.concat(tables, ignore_index=True)
+        title = shown.title(self.title + what, facts)
+        table = pd.concat(tables, ignore_index=True).assign(panel=MEASURES[kind])
         return plot_intervals(table, title=title, limit=max_features, ax=ax)
 
     def _heading(self) -> list[str]:

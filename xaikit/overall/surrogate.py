@@ -17,12 +17,14 @@ from xaikit.core.result import Result, label_index
 from xaikit.core.schema import Table
 from xaikit.overall.alterations import predict_unaltered
 from xaikit.overall.cart import Grower, SurrogateNode
+from xaikit.overall.comparison import Comparison
 from xaikit.overall.sampling import check_max_rows, population, rows_note
 from xaikit.plots.style import number
 from xaikit.plots.tree import Box, plot_tree
 
 N_FOLDS = 5
 MAX_DEPTH = 10
+_LONG_SET = r"(\{(?:[^,{}]*, ){6})[^{}]*,[^{}]*"
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -72,14 +74,20 @@ class SurrogateTree(Result):
         outputs = label_index(self.outputs).repeat([len(list(t.leaves())) for t in self.trees])
         return pd.DataFrame(lines, columns=columns).assign(model=self.subject.model, output=outputs)
 
-    def plot(self, *others: SurrogateTree, ax: Any = None) -> Any:
-        """The trees, one above the other for several outputs or models; returns the figure."""
-        if not all(isinstance(other, SurrogateTree) for other in others):
-            raise TypeError("Only other surrogate trees go beside this one.")
-        parts = [r.select(output) for r in (self, *others) for output in r.outputs]
+    def plot(self, *others: SurrogateTree, max_outputs: int = 4, ax: Any = None) -> Any:
+        """The trees, one above the other for several outputs or models; returns the figure.
+
+        Past ``max_outputs``, the outputs are those whose trees explain the most variance.
+        """
+        sizes = [
+            tree.spread**2 * r2 for tree, (r2, _) in zip(self.trees, self.fidelity, strict=True)
+        ]
+        shown = Comparison(SurrogateTree, [self, *others], max_outputs, sizes)
+        parts = [part for _, part in shown.series()]
         titles = [
             f"{self.title}: {p.subject.model}, {p.subject.describe()}\n{p._fit()}" for p in parts
         ]
+        titles[0] += f" ({shown.note})" * bool(shown.note)
         return plot_tree([_box(p.trees[0], "") for p in parts], titles, ax=ax)
 
     def _fit(self) -> str:
@@ -92,7 +100,9 @@ class SurrogateTree(Result):
         return [*super()._heading(), self._fit()]
 
     def _display(self) -> pd.DataFrame:
-        return super()._display().drop(columns=["r2", "held_out_r2"] * (len(self.outputs) == 1))
+        frame = super()._display().drop(columns=["r2", "held_out_r2"] * (len(self.outputs) == 1))
+        # A set of a thousand levels would push the numbers out of sight.
+        return frame.assign(rule=frame.rule.str.replace(_LONG_SET, r"\1…", regex=True))
 
 
 def _box(node: SurrogateNode, condition: str) -> Box:

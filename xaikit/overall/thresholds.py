@@ -7,32 +7,29 @@ import numpy as np
 import pandas as pd
 
 from xaikit.core.checks import Array, check_count
-from xaikit.overall.measures import f_beta, ratio
+from xaikit.overall.measures import f_beta, ranked, ratio
+from xaikit.overall.sampling import Sample
 from xaikit.plots.style import Z95
 
 
-def threshold_table(y: Array, p: Array, w: Array | None, beta: float) -> pd.DataFrame:
+def threshold_table(y: Array, p: Array, rows: Sample, beta: float) -> pd.DataFrame:
     """One line per distinct score, from the highest; the first line calls no row positive."""
-    from sklearn.metrics import roc_curve
-
     if not np.ptp(y):
         raise ValueError(
             "These curves need rows both with and without the class, and y has one kind."
         )
-    fpr, tpr, thresholds = roc_curve(y, p, sample_weight=w, drop_intermediate=False)
-    base_rate = np.average(y, weights=w)
-    tp, fp = tpr * base_rate, fpr * (1 - base_rate)
-    precision = ratio(tp, tp + fp)
+    thresholds, (tp,), (fp,) = ranked(y, p, rows, corners_only=False)
+    precision, total = ratio(tp, tp + fp), tp[-1] + fp[-1]
     columns = {
         "threshold": thresholds,
-        "fpr": fpr,
-        "tpr": tpr,
+        "fpr": fp / fp[-1],
+        "tpr": tp / tp[-1],
         "precision": precision,
-        "f_beta": f_beta(tp, fp, base_rate - tp, beta),
-        "share": tp + fp,
-        "lift": precision / base_rate,
+        "f_beta": f_beta(tp, fp, tp[-1] - tp, beta),
+        "share": (tp + fp) / total,
+        "lift": precision * (total / tp[-1]),
     }
-    return pd.DataFrame(columns)
+    return pd.DataFrame(columns, copy=False)
 
 
 def partial_auc(table: pd.DataFrame, fpr: Any, tpr: Any, standardize: bool) -> float:
@@ -71,11 +68,11 @@ def operating_point(table: pd.DataFrame, limits: dict[str, Any]) -> pd.Series:
     return held.loc[held.tpr.idxmax()].rename(None)
 
 
-def calibration_table(y: Array, p: Array, w: Array | None, bins: int) -> pd.DataFrame:
+def calibration_table(y: Array, p: Array, rows: Sample, bins: int) -> pd.DataFrame:
     """Bins of about equal count, with Wilson's 95% interval around the observed share."""
-    edges = np.quantile(p, np.linspace(0, 1, check_count("bins", bins) + 1))
+    edges = np.quantile(p, np.linspace(0, 1, min(check_count("bins", bins), len(p)) + 1))
     at = np.unique(np.searchsorted(edges[1:-1], p), return_inverse=True)[1]
-    w = np.ones(len(y)) if w is None else w
+    w = rows.weights
     total = np.bincount(at, w)
     share, n = np.bincount(at, w * y) / total, total**2 / np.bincount(at, w**2)
     lower, upper = wilson(share, n)

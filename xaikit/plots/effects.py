@@ -12,6 +12,8 @@ from xaikit.plots.curves import MAX_LEVELS, Canvas, Curve, Panel, finish_panels,
 
 #: The part of a panel that the data's distribution takes.
 RUG = 0.12
+#: Lines and dots for each time through the colours.
+_LAPS = (("-", "o"), ("--", "s"), (":", "^"))
 
 
 @dataclass(frozen=True)
@@ -84,7 +86,8 @@ def plot_effects(
             if trace.observed:
                 name, colour = ("observed", style.INK) if shared else (f"{name}, observed", colour)
             offset = (i - (len(traces) - 1) / 2) * min(0.18, 0.6 / len(traces))
-            line = _draw_trace(canvas, trace, colour, offset)
+            lap = series.index(trace.series) // len(style.PALETTE) % len(_LAPS)
+            line = _draw_trace(canvas, trace, colour, offset, *_LAPS[lap])
             if len(trace.individual):
                 name, faint = name or "mean", style.GREY if name else colour
                 entries.setdefault(
@@ -111,7 +114,9 @@ def _observed_once(traces: Sequence[Trace]) -> tuple[Sequence[Trace], bool]:
     return traces, False
 
 
-def _draw_trace(canvas: Canvas, trace: Trace, colour: str, offset: float) -> Any:
+def _draw_trace(
+    canvas: Canvas, trace: Trace, colour: str, offset: float, ls: str, marker: str
+) -> Any:
     for curve in trace.individual:
         canvas.line(trace.x, curve, color=colour, alpha=0.16, lw=0.7, ms=2)
     reach = style.Z95 * np.nan_to_num(trace.stderr)
@@ -119,14 +124,16 @@ def _draw_trace(canvas: Canvas, trace: Trace, colour: str, offset: float) -> Any
     if canvas.sideways or trace.observed:
         canvas.stems(trace.x, low, high, np.full(len(low), offset), color=colour, lw=1.2)
         fill = "white" if trace.observed else colour
-        dots = canvas.points(trace.x, trace.y, color=colour, mfc=fill, ms=4.5, zorder=4)
+        dots = canvas.points(
+            trace.x, trace.y, color=colour, mfc=fill, marker=marker, ms=4.5, zorder=4
+        )
         if canvas.sideways:
             dots.set_ydata(dots.get_ydata() + offset)
         return dots
     if (high > low).any():
         below, above = (canvas.line(trace.x, y, visible=False) for y in (low, high))
         canvas.ax.fill_between(*below.get_data(), above.get_ydata(), color=colour, alpha=0.2, lw=0)
-    return canvas.line(trace.x, trace.y, color=colour, lw=2, zorder=3)
+    return canvas.line(trace.x, trace.y, color=colour, ls=ls, lw=2, zorder=3)
 
 
 def _draw_rug(canvas: Canvas, panel: EffectPanel) -> Any:

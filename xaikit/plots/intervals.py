@@ -14,12 +14,6 @@ from xaikit.plots import style
 from xaikit.plots.curves import finish_panels
 
 
-def shared_title(heading: str, models: Sequence[str], facts: Sequence[Sequence[str]]) -> str:
-    """The heading and models, and below them the facts that hold for every result."""
-    common = [fact for fact in facts[0] if fact and all(fact in own for own in facts)]
-    return f"{heading}: {', '.join(dict.fromkeys(models))}\n{'; '.join(common)}".rstrip()
-
-
 def plot_intervals(
     table: pd.DataFrame,
     *,

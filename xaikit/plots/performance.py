@@ -27,6 +27,7 @@ _LAYOUTS = {
 FOR_CLASSES, FOR_RESIDUALS = tuple(_LAYOUTS)[:7], tuple(_LAYOUTS)[7:]
 #: More points than this only hide each other.
 MAX_POINTS = 5000
+MAX_CLASSES = 20
 _GUIDE = {"color": style.GREY, "lw": 0.9, "ls": "--", "zorder": 1}
 
 
@@ -45,8 +46,7 @@ def plot_performance(
         heading, x, xlabel, y, ylabel = _LAYOUTS[kind]
         if kind == "confusion":
             ((series, table),) = tables.items()
-            _draw_confusion(own, table)
-            heading += f": {series}" * bool(series)
+            heading += f": {series}" * bool(series) + _draw_confusion(own, table)
         else:
             _draw_series(own, kind, tables, x, y)
         if kind == "roc" and (fpr is not None or tpr is not None):
@@ -73,9 +73,8 @@ def _draw_series(ax: Any, kind: str, tables: dict[str, pd.DataFrame], x: str, y:
         elif kind == "exceedance":
             ordered = table.assign(size=table.residual.abs()).sort_values("size")
             above = 1 - ordered.weight.cumsum() / ordered.weight.sum()
-            (line,) = ax.step(
-                [0, *ordered["size"]], [1, *above], where="post", color=colour, lw=1.8
-            )
+            steps = np.append(0, ordered["size"]), np.append(1, above)
+            (line,) = ax.step(*steps, where="post", color=colour, lw=1.8)
         elif kind == "calibration":
             ax.vlines(table[x], table.lower, table.upper, color=colour, lw=1)
             (line,) = ax.plot(table[x], table[y], "o-", color=colour, ms=4, lw=1.5)
@@ -122,10 +121,14 @@ def _draw_cloud(ax: Any, table: pd.DataFrame, x: str, y: str, colour: str) -> An
     return ax.plot(means[x], means[y], color=colour, lw=2, zorder=3)[0]
 
 
-def _draw_confusion(ax: Any, table: pd.DataFrame) -> None:
-    """Cells are coloured by their share of the actual class."""
+def _draw_confusion(ax: Any, table: pd.DataFrame) -> str:
+    """Cells are coloured by their share of the actual class. Returns a note for the title."""
+    totals = table.sum(axis=1).to_numpy(float)
+    kept = np.sort(np.argsort(-totals, kind="stable")[:MAX_CLASSES])
+    note = f" (the {len(kept)} commonest of {len(table)} classes)" * (len(kept) < len(table))
+    table = table.iloc[kept, kept]
     counts = table.to_numpy(float)
-    shares = counts / np.maximum(counts.sum(axis=1, keepdims=True), np.finfo(float).tiny)
+    shares = counts / np.maximum(totals[kept, None], np.finfo(float).tiny)
     cells = [
         [
             style.number(n) + f"\n{share:.0%}" * (len(table) < 6)
@@ -134,6 +137,7 @@ def _draw_confusion(ax: Any, table: pd.DataFrame) -> None:
         for row in zip(counts, shares, strict=True)
     ]
     draw_matrix(ax, shares, list(table.index), cells)
+    return note
 
 
 def plot_confused(
