@@ -110,7 +110,7 @@ def test_formulas(fit, y, outputs):
 )
 def test_y_must_be_on_the_scale_of_the_formulas_left(left, function):
     results, test = smf.ols(f"{left} ~ size + share", DATA[:80]).fit(), DATA[80:]
-    for rows in (DATA[:80], test, DATA[:1]):
+    for rows in (DATA[:80], test, DATA[:10]):
         with pytest.raises(ValueError, match="y is not on that scale"):
             xk.Explainer(results, rows[["size", "share"]], rows.amount)
     ex = xk.Explainer(results, test[["size", "share"]], function(test.amount).rename("amount"))

@@ -4,6 +4,7 @@ import pytest
 from scipy.stats import ks_2samp
 
 import xaikit as xk
+from tests.support import Counted
 
 X = pd.DataFrame(np.random.default_rng(0).random((300, 3)), columns=["a", "b", "c"])
 
@@ -56,9 +57,32 @@ def test_a_classifiers_residual_is_for_the_explained_class():
     np.testing.assert_allclose(found.residual, (a <= 0.5) - (1 - a))
 
 
+@pytest.mark.parametrize("options", [{}, {"y": X.a, "predict": model, "scale": "link"}])
+def test_profiles_need_neither_y_nor_the_response_scale(fidelity, options, tmp_path):
+    result = xk.local_fidelity(xk.Explainer(model, X, **options), X[:1], k=20, grid=11)
+    result.save(tmp_path / "saved.json")
+    result = xk.load(tmp_path / "saved.json")
+    pd.testing.assert_series_equal(result.instability, fidelity[0].instability)
+    assert "no residuals" in repr(result)
+    assert "residual" not in result.neighbors
+    assert len([ax for ax in result.plot().axes if ax.get_title()]) == 3
+    for needs_residuals in (lambda: result.p_value, lambda: result.plot(kind="residuals")):
+        with pytest.raises(ValueError, match="need the observed targets"):
+            needs_residuals()
+
+
+def test_of_many_other_rows_only_a_sample_is_predicted():
+    counted, y = Counted(model), model(X) + np.arange(len(X))
+    ex = xk.Explainer(counted, X, y)
+    result = xk.local_fidelity(ex, X[:1], k=5, grid=2, features="a", max_rows=40)
+    np.testing.assert_allclose(result.neighbors.residual, result.neighbors.neighbor, atol=1e-12)
+    assert result.bin_counts.sum(axis=(1, 2)).tolist() == [5, 40]
+    assert counted.rows < len(X) / 2
+
+
 @pytest.mark.parametrize(
     ("y", "rows", "k", "message"),
-    [(None, 1, 5, "y"), (X.a, 2, 5, "one row, not 2"), (X.a, 1, 300, "smaller k")],
+    [(X.a, 2, 5, "one row, not 2"), (X.a, 1, 300, "smaller k")],
 )
 def test_bad_input(y, rows, k, message):
     with pytest.raises(ValueError, match=message):

@@ -245,20 +245,15 @@ class Explainer:
         """Rows × outputs of observed values; for a class, 1 where the row has it and else 0."""
         if self.y is None:
             raise ValueError(f"{needed_by} needs the observed targets: Explainer(model, X, y).")
-        if self.scale == "link" and self.task == "classification":
+        if self.scale == "link":
             raise ValueError(
-                f"{needed_by} compares predictions with y, which a margin cannot be. "
-                "Use an explainer with scale='response'."
+                f"{needed_by} compares predictions with y, which is not on the link scale of a "
+                "margin. Use an explainer with scale='response'."
             )
         return targets(self._outputs, self.y)
 
     def residuals(self, needed_by: str) -> Array:
         """Observed minus predicted, rows × outputs."""
-        if self.scale == "link" and self.y is not None:
-            raise ValueError(
-                f"{needed_by} compares predictions with y, which is not on the link scale. "
-                "Use an explainer with scale='response'."
-            )
         residuals: Array = self.targets(needed_by) - self.predictions
         return residuals
 

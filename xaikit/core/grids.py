@@ -11,12 +11,14 @@ from xaikit.core.columns import Column
 from xaikit.core.evaluator import Evaluator
 
 SPACINGS = ("uniform", "quantile")
-GRID_SIZE = 101
+GRID_SIZE, MAX_GRID = 101, 10**7
 
 
 def automatic_grid(column: Column, data: Array, size: int, spacing: str) -> Array:
     """Up to ``size`` valid values over the data's range; for a category, its observed levels."""
-    observed = data[np.isfinite(data)]
+    observed = np.ascontiguousarray(data)
+    if not (finite := np.isfinite(observed)).all():
+        observed = observed[finite]
     if not len(observed):
         return np.array([np.nan])
     if column.categorical or column.integer:
@@ -44,11 +46,17 @@ def make_grids(run: Evaluator, features: Any, grid: Any, spacing: str) -> dict[i
     elif pd.api.types.is_list_like(grid):
         raise ValueError("grid is a size or {feature: values}; name the feature of these values.")
     size, data = check_count("grid", grid, 2), run.ex.data.values
+    chosen = run.schema.positions(features)
+    if size * len(chosen) > MAX_GRID:
+        raise ValueError(
+            f"grid={size:,} for {len(chosen):,} features passes the limit of {MAX_GRID:,} points. "
+            "Pass a smaller grid, or fewer features."
+        )
     return {
         j: given[j]
         if j in given
         else automatic_grid(run.schema.columns[j], data[:, j], size, spacing)
-        for j in run.schema.positions(features)
+        for j in chosen
     }
 
 

@@ -1,8 +1,9 @@
 """What xaikit needs to know of a model, whichever library made it."""
 
+import functools
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass
-from typing import Any, Protocol, runtime_checkable
+from typing import Any, Protocol, cast, runtime_checkable
 
 
 @dataclass(frozen=True, eq=False)
@@ -66,9 +67,14 @@ def model_name(model: Any) -> str:
     return "function" if name == "<lambda>" else str(name)
 
 
-def libraries_of(model: Any) -> set[str]:
+def libraries_of(model: Any) -> frozenset[str]:
     """Top-level packages of the model's class and its ancestors, found without importing any."""
-    return {cls.__module__.partition(".")[0] for cls in type(model).__mro__}
+    return _libraries(cast(Any, type(model)))
+
+
+@functools.lru_cache(256)
+def _libraries(kind: type) -> frozenset[str]:
+    return frozenset(cls.__module__.partition(".")[0] for cls in kind.__mro__)
 
 
 class UnreadableError(ValueError):

@@ -21,6 +21,7 @@ _MODEL_LIBRARIES = {
     "statsmodels": ("statsmodels",),
     "torch": ("torch",),
 }
+_ATOMS = {type(None), bool, int, float, str}
 
 
 def _refuse(*args: Any, **kwargs: Any) -> Any:
@@ -106,12 +107,14 @@ def _installed(distribution: str) -> str | None:
 
 def _recorded(value: Any) -> Any:
     """An immutable copy, so that later changes to the caller's lists do not alter the record."""
+    if type(value) in _ATOMS:
+        return value
     if isinstance(value, Mapping):
         return FrozenDict({key: _recorded(item) for key, item in value.items()})
     if isinstance(value, tuple):
         return tuple(map(_recorded, value))
     if isinstance(value, list | range | pd.Index | KeysView | ValuesView):
-        return FrozenList(map(_recorded, value))
+        return FrozenList(value if set(map(type, value)) <= _ATOMS else map(_recorded, value))
     if isinstance(value, set):
         return frozenset(value)
     if isinstance(value, np.ndarray):

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Iterable, Sequence
+from collections.abc import Hashable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache
 from numbers import Integral
@@ -14,6 +14,9 @@ import pandas as pd
 from xaikit.core.checks import Array, listing, read_only, unknown
 from xaikit.core.columns import EXACT, Column, Decimals, Integer, Real, infer_column
 from xaikit.core.containers import Container, container_of, to_pandas
+
+#: From this many columns on, floats among other types are converted together and not one by one.
+_MANY = 12
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,14 +44,18 @@ class Schema:
         return self._shared_dtype is not None and self._shared_dtype == np.float64
 
     @cached_property
-    def _plain_numbers(self) -> bool:
+    def plain_numbers(self) -> bool:
         """Whether every code is the number itself, so that all columns convert in one step."""
         return all(c.is_number and type(c) is not Decimals for c in self.columns)
 
     @cached_property
     def _shared_dtype(self) -> np.dtype[Any] | None:
         dtype, *others = {column.dtype for column in self.columns}
-        return dtype if not others and self._plain_numbers and _is_number(dtype) else None
+        return dtype if not others and self.plain_numbers and _is_number(dtype) else None
+
+    @cached_property
+    def _floats(self) -> list[int]:
+        return _many_floats([column.dtype for column in self.columns])
 
     @cached_property
     def _positions(self) -> dict[Hashable, int]:
@@ -82,7 +89,7 @@ class Schema:
     def encode(self, rows: Any, what: str = "rows") -> Table:
         """Rows aligned by column name, under a schema that also knows their new levels."""
         fits = _is_matrix(rows) and rows.shape[1] == len(self.columns)
-        if fits and self._plain_numbers and not self.reordered:
+        if fits and self.plain_numbers and not self.reordered:
             return Table(self, np.array(rows, float, order="C"), pd.RangeIndex(len(rows)))
         frame = to_pandas(rows, what)
         positional = not container_of(rows).named
@@ -103,14 +110,18 @@ class Schema:
             )
         if not positional and not frame.columns.equals(self.header):
             frame = pick_columns(frame, self.names, what)
-        return self._encode_aligned(frame)
+        return self._encode_aligned(frame, _dtypes(frame))
 
-    def _encode_aligned(self, frame: pd.DataFrame) -> Table:
+    def _encode_aligned(self, frame: pd.DataFrame, dtypes: list[Any]) -> Table:
         labels = _labels(frame)
-        if self._plain_numbers and (block := _as_block(frame, _dtypes(frame))) is not None:
+        if self.plain_numbers and (block := _as_block(frame, dtypes)) is not None:
             return Table(self, block, labels)
         values, columns = np.empty(frame.shape[::-1]), list(self.columns)
-        for j, (_, series) in enumerate(frame.items()):
+        floats = [j for j in _many_floats(dtypes) if type(columns[j]) is Real]
+        if floats:
+            block = frame.take(floats, axis=1).to_numpy().T
+            values[floats] = np.where(np.isnan(block), np.nan, block)  # one NaN, whatever its sign
+        for j, series in _other_columns(frame, floats):
             columns[j], values[j] = columns[j].encode(series)
         same = all(new is old for new, old in zip(columns, self.columns, strict=True))
         schema = self if same else replace(self, columns=tuple(columns))
@@ -122,9 +133,12 @@ class Schema:
             return pd.DataFrame(values, columns=self.header, copy=not scratch)
         if (block := self._narrowed(values)) is not None:
             return pd.DataFrame(block, columns=self.header, copy=False)
-        by_column = _transposed(values)
-        decoded = {j: column.decode(by_column[j]) for j, column in enumerate(self.columns)}
-        frame = pd.DataFrame(decoded, copy=False)
+        by_column = transposed(values)
+        others = sorted(set(range(len(self.columns))).difference(self._floats))
+        frame = pd.DataFrame({j: self.columns[j].decode(by_column[j]) for j in others}, copy=False)
+        if self._floats:
+            floats = pd.DataFrame(by_column[self._floats].T, columns=self._floats, copy=False)
+            frame = pd.concat([floats, frame], axis=1).sort_index(axis=1)
         frame.columns = self.header
         return frame
 
@@ -185,8 +199,10 @@ class Table:
                 for name, dtype in zip(names, dtypes, strict=True)
             )
             return cls(Schema(numbers, container, named), block, _labels(frame))
-        columns = tuple(map(infer_column, names, (series for _, series in frame.items())))
-        return Schema(columns, container, named)._encode_aligned(frame)
+        found: dict[int, Column] = {j: Real(names[j], dtypes[j]) for j in _many_floats(dtypes)}
+        found |= {j: infer_column(names[j], s) for j, s in _other_columns(frame, list(found))}
+        columns = tuple(found[j] for j in range(len(names)))
+        return Schema(columns, container, named)._encode_aligned(frame, dtypes)
 
     @classmethod
     def of_column(cls, column: Column, codes: Array) -> Table:
@@ -250,6 +266,17 @@ def _dtypes(frame: pd.DataFrame) -> list[Any]:
     return list(frame.dtypes.to_numpy())
 
 
+def _many_floats(dtypes: list[Any]) -> list[int]:
+    at = [j for j, dtype in enumerate(dtypes) if _is_number(dtype) and dtype == np.float64]
+    return at if len(at) >= _MANY else []
+
+
+def _other_columns(frame: pd.DataFrame, done: list[int]) -> Iterator[tuple[int, pd.Series]]:
+    rest = sorted(set(range(frame.shape[1])).difference(done))
+    columns = (frame.take(rest, axis=1) if done else frame).items()
+    return zip(rest, (series for _, series in columns), strict=True)
+
+
 def _as_block(frame: pd.DataFrame, by_column: list[Any]) -> Array | None:
     """A float64 copy of a table of NumPy numbers; None for others, or if integers would round."""
     dtypes = set(by_column)
@@ -263,7 +290,7 @@ def _as_block(frame: pd.DataFrame, by_column: list[Any]) -> Array | None:
     return block
 
 
-def _transposed(values: Array) -> Array:
+def transposed(values: Array) -> Array:
     """Columns × rows, copied in strips that fit the processor's cache."""
     out, step = np.empty(values.shape[::-1]), max(64, 2**15 // values.shape[1])
     for start in range(0, len(values), step):

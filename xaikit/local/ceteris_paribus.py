@@ -18,6 +18,9 @@ from xaikit.local.profiles import Profiles
 from xaikit.trees.evaluator import trees_for
 from xaikit.trees.model import ROUTE, TreeModel
 
+#: This many predictions take 2 GB.
+MAX_POINTS = 2**28
+
 
 def ceteris_paribus(
     ex: Explainer,
@@ -70,6 +73,11 @@ def profiles_of(
     n_jobs: int | None,
 ) -> Profiles:
     """Profiles of encoded rows; ``grid`` and ``spacing`` are the arguments to record."""
+    if (size := len(table) * sum(map(len, grids.values())) * len(run.ex.outputs)) > MAX_POINTS:
+        raise ValueError(
+            f"These profiles are {size:,} predictions, over the limit of {MAX_POINTS:,}. "
+            "Pass fewer rows or features, or a smaller grid."
+        )
     if trees := _trees(run, table.values, grids):
         points = trees.profiles(run.schema, table.values, grids, n_workers(n_jobs), own=True)
         curves, predictions, route = points[:, :-1], points[:, -1], ROUTE

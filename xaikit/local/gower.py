@@ -22,7 +22,7 @@ import pandas as pd
 from xaikit.core.checks import Array, check_weights
 from xaikit.core.compiled import kernel
 from xaikit.core.evaluator import batches
-from xaikit.core.schema import Schema, Table
+from xaikit.core.schema import Schema, Table, transposed
 
 #: A matrix of this many distances takes 8 GB.
 MAX_DISTANCES = 10**9
@@ -101,7 +101,7 @@ class Gower:
         numeric = np.array(
             [not c.categorical or (ordinal and getattr(c, "ordered", False)) for c in columns]
         )
-        data = np.array(values.T, order="C")
+        data = transposed(values)
         low, high = np.fmin.reduce(data, axis=1), np.fmax.reduce(data, axis=1)
         _check_finite(schema, np.vstack([low, high]))
         # Scaling by a power of two is exact, and keeps huge and tiny ranges from overflowing.

@@ -9,10 +9,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from xaikit.core.checks import Array, check_count
+from xaikit.core.checks import Array, check_count, plain
 from xaikit.core.evaluator import Evaluator, batches
 from xaikit.core.explainer import Explainer
-from xaikit.core.result import Result
+from xaikit.core.result import Result, label_index
 from xaikit.core.schema import Table
 from xaikit.local.gower import Gower
 from xaikit.plots.curves import Curve, Panel, plot_curves
@@ -20,6 +20,8 @@ from xaikit.plots.style import row_name
 
 #: Distances that agree to this relative precision differ only by rounding, and are tied.
 TIE = 1e-12
+#: This many neighbours take 2.4 GB, with their labels and distances.
+MAX_NEIGHBORS = 10**8
 
 
 def neighbors(
@@ -47,17 +49,28 @@ def neighbors(
     1    0        b     0.875
     """
     run = Evaluator(ex)
-    table = run.encode(rows)
+    return neighbors_of(run, run.encode(rows), k, weights, ordinal, n_jobs)
+
+
+def neighbors_of(
+    run: Evaluator, table: Table, k: int, weights: Any, ordinal: bool, n_jobs: int | None
+) -> Neighbors:
+    ex = run.ex
     k = min(check_count("k", k), len(ex.data))
+    if len(table) * k > MAX_NEIGHBORS:
+        raise ValueError(
+            f"{k:,} neighbours for each of {len(table):,} rows pass the limit of "
+            f"{MAX_NEIGHBORS:,}. Pass a smaller k, or fewer rows at a time."
+        )
     gower = Gower.of(run.schema, ex.data.values, weights, ordinal)
     parts = batches(len(table), gower.queries_per_batch)
     positions, distances = np.empty((len(table), k), np.intp), np.empty((len(table), k))
     answers = run.map(partial(_nearest, gower, table.values, k), parts, n_jobs=n_jobs)
     for part, answer in zip(parts, answers, strict=True):
         positions[part], distances[part] = answer
-    for label in table.labels[np.isnan(distances[:, 0])]:
+    if (alone := np.isnan(distances[:, 0])).any():
         raise ValueError(
-            f"Row {label!r} has no feature that can be compared with the data: each is missing, "
+            f"Row {plain(table.labels[alone.argmax()])!r} has no feature that can be compared with the data: each is missing, "
             "constant or without weight."
         )
     arguments = {
@@ -109,12 +122,11 @@ class Neighbors(Result):
     def to_frame(self) -> pd.DataFrame:
         """One line per row and neighbour. ``output`` is empty if the explainer has several."""
         rows = self.table.labels.repeat(self.positions.shape[1])
-        frame = pd.DataFrame(
-            {"row": rows, "neighbor": self.labels, "distance": self.distances.ravel()}
+        found = {"row": rows, "neighbor": self.labels, "distance": self.distances.ravel()}
+        output = label_index(self.outputs if len(self.outputs) == 1 else [None])
+        return pd.DataFrame(
+            {**found, "model": self.subject.model, "output": output.repeat(len(rows))}
         )
-        frame["model"] = self.subject.model
-        frame["output"] = [self.outputs[0] if len(self.outputs) == 1 else None] * len(frame)
-        return frame
 
     def plot(self, *, ax: Any = None) -> Any:
         """Distance by rank, a line for each row; returns the figure."""

@@ -1,8 +1,8 @@
 """Panels of curves over a feature's values: lines for numbers, dots for categories."""
 
 import datetime as dt
-from collections import Counter
-from collections.abc import Sequence
+from collections import Counter, defaultdict
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -68,6 +68,25 @@ class Canvas:
             look = {"marker": "o", "ms": 3.5, **look}
         return self._draw(at[order], y[order], look)
 
+    def lines(self, x: Sequence[Any], ys: Any, **look: Any) -> Any:
+        """Curves over the same values, in one look; returns one of them for a legend."""
+        first = self.line(x, ys[0], **look)
+        if len(ys) > 1:  # the rest as two artists, since thousands take seconds
+            from matplotlib.collections import LineCollection
+
+            at, heights = self._place(x, np.transpose(ys[1:]))
+            along = first.get_xydata()[:, int(self.sideways)]  # times have become numbers
+            along, heights = np.broadcast_arrays(along, heights[np.argsort(at, kind="stable")].T)
+            xy = np.stack([heights, along] if self.sideways else [along, heights], axis=-1)
+            same = {name: getattr(first, f"get_{name}")() for name in ("color", "alpha", "zorder")}
+            self.ax.add_collection(
+                LineCollection(list(xy), lw=first.get_lw(), ls=first.get_ls(), **same)
+            )
+            if first.get_marker() != "None":
+                self.ax.plot(*xy.reshape(-1, 2).T, "o", ms=first.get_ms(), **same)
+            self.ax.autoscale_view()
+        return first
+
     def points(self, x: Sequence[Any], y: Any, **look: Any) -> Any:
         return self._draw(*self._place(x, y), {"marker": "o", "ls": "none", **look})
 
@@ -82,9 +101,8 @@ class Canvas:
         if self.sideways:
             x = [self.levels.get(style.value_text(value)) for value in x]
         known = np.array([not pd.isna(value) for value in x], dtype=bool)
-        return np.array([_plottable(v) for v, ok in zip(x, known, strict=True) if ok]), np.asarray(
-            y
-        )[known]
+        at = [_plottable(value) for value, is_known in zip(x, known, strict=True) if is_known]
+        return np.array(at), np.asarray(y)[known]
 
     def _draw(self, at: Any, y: Any, look: dict[str, Any]) -> Any:
         return self.ax.plot(*((y, at) if self.sideways else (at, y)), **look)[0]
@@ -94,25 +112,27 @@ def plot_curves(panels: Sequence[Panel], *, title: str, axis: str, ax: Any = Non
     """The panels on one scale of predictions; returns the figure."""
     axes = style.new_panels(ax, len(panels), 4.2, 2.9)
     canvases = [Canvas(a, panel, axis) for a, panel in zip(axes, panels, strict=True)]
-    series = list(dict.fromkeys(curve.series for panel in panels for curve in panel.curves))
+    names = dict.fromkeys(curve.series for panel in panels for curve in panel.curves)
+    series = {name: i for i, name in enumerate(names)}
     entries, marked = {}, None
     for canvas, panel in zip(canvases, panels, strict=True):
         crowd = Counter(curve.series for curve in panel.curves)
-        for curve in panel.curves:
-            i, n = series.index(curve.series), crowd[curve.series]
+        for curves in _grouped(panel, lambda curve: (curve.series, id(curve.x))):
+            curve = curves[0]
+            i, n = series[curve.series], crowd[curve.series]
             look = {
                 "color": style.colour(i),
                 "alpha": max(0.1, n**-0.4),
                 "lw": 1.8 if n < 5 else 0.9,
             }
             dashes = ("-", "--", "-.")[i // len(style.PALETTE) % 3]
-            line = canvas.line(curve.x, curve.y, ls=dashes, **look)
+            line = canvas.lines(curve.x, [c.y for c in curves], ls=dashes, **look)
             if curve.series and (curve.series not in entries or not canvas.sideways):
                 entries[curve.series] = line
-            if curve.at is not None:
-                size = 7.5 if n < 5 else 4
+            if dots := [c.at for c in curves if c.at is not None]:
+                x, y = zip(*dots, strict=True)
                 marked = canvas.points(
-                    [curve.at[0]], [curve.at[1]], ms=size, mec=style.INK, zorder=3, **look
+                    x, y, ms=7.5 if n < 5 else 4, mec=style.INK, zorder=3, **look
                 )
     if marked is not None:
         (entries["the row's own value"],) = axes[0].plot(
@@ -151,16 +171,23 @@ def finish_panels(
     return figure
 
 
+def _grouped(panel: Panel, key: Callable[[Curve], Any]) -> list[list[Curve]]:
+    groups = defaultdict(list)
+    for curve in panel.curves:
+        groups[key(curve)].append(curve)
+    return list(groups.values())
+
+
 def _levels(panel: Panel) -> dict[str, int]:
     """Each level's row. Of too many, the marked ones and those with the most extreme curves."""
     heights: dict[str, list[float]] = {}
-    for curve in panel.curves:
-        for x, y in zip(curve.x, curve.y, strict=True):
+    for curves in _grouped(panel, lambda curve: id(curve.x)):
+        for x, y in zip(curves[0].x, np.mean([curve.y for curve in curves], axis=0), strict=True):
             heights.setdefault(style.value_text(x), []).append(y)
     marked = [style.value_text(curve.at[0]) for curve in reversed(panel.curves) if curve.at]
     names = list(dict.fromkeys([*heights, *marked]))
     if len(names) > MAX_LEVELS:
-        means = pd.Series({name: np.mean(ys) for name, ys in heights.items()})
+        means = pd.Series({name: sum(ys) / len(ys) for name, ys in heights.items()})
         extreme = (means - means.median()).abs().sort_values(ascending=False, kind="stable").index
         kept = list(dict.fromkeys([*marked[:5], *extreme]))[:MAX_LEVELS]
         names = [name for name in names if name in kept]

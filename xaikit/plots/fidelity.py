@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from xaikit.plots import style
-from xaikit.plots.curves import Canvas, Panel, finish_panels, share_scale
+from xaikit.plots.curves import Canvas, Curve, Panel, finish_panels, share_scale
 
 
 @dataclass(frozen=True)
@@ -33,40 +33,36 @@ def plot_fidelity(
     entries: dict[str, Any] = {}
     for canvas, panel in zip(canvases, panels, strict=True):
         *others, own = panel.curves
-        for curve in others:
-            canvas.line(curve.x, curve.y, color=style.GREY, alpha=0.45, lw=0.7, ms=2)
-        x, predicted = zip(*(curve.at for curve in others if curve.at), strict=True)
-        colours = np.where(residuals > 0, style.UP, style.DOWN)
-        spread = np.linspace(-0.35, 0.35, len(others))
-        for colour in (style.UP, style.DOWN):
-            at = np.flatnonzero(colours == colour)
-            start = np.take(predicted, at)
-            canvas.stems(
-                [x[i] for i in at],
-                start,
-                start + residuals[at],
-                spread[at],
-                color=colour,
-                lw=0.8,
-                alpha=0.7,
-            )
+        canvas.lines(
+            own.x, [curve.y for curve in others], color=style.GREY, alpha=0.45, lw=0.7, ms=2
+        )
+        if residuals is not None:
+            _draw_residuals(canvas, others, residuals)
         canvas.line(own.x, own.y, color=style.INK, lw=2.2, zorder=3)
         if own.at:
             canvas.points([own.at[0]], [own.at[1]], color=style.INK, mec="white", ms=9, zorder=4)
     if panels:
         share_scale(canvases)
-        keys = {
-            "the row": style.INK,
-            "its neighbours": style.GREY,
-            "residual: y above the prediction": style.UP,
-            "residual: y below the prediction": style.DOWN,
-        }
+        keys = {"the row": style.INK, "its neighbours": style.GREY}
+        if residuals is not None:
+            keys["residual: y above the prediction"] = style.UP
+            keys["residual: y below the prediction"] = style.DOWN
         entries = {
             name: axes[0].plot([], [], color=colour, lw=2)[0] for name, colour in keys.items()
         }
     if histogram is not None:
         _draw_histogram(axes[-1], histogram)
     return finish_panels(axes, entries, title, own_figure=ax is None)
+
+
+def _draw_residuals(canvas: Canvas, curves: Sequence[Curve], residuals: Any) -> None:
+    """A stem from each neighbour's prediction to its observed value."""
+    x, predicted = zip(*(curve.at for curve in curves if curve.at), strict=True)
+    spread = np.linspace(-0.35, 0.35, len(curves))
+    for colour, chosen in ((style.UP, residuals > 0), (style.DOWN, residuals <= 0)):
+        at = np.flatnonzero(chosen)
+        start, look = np.take(predicted, at), {"color": colour, "lw": 0.8, "alpha": 0.7}
+        canvas.stems([x[i] for i in at], start, start + residuals[at], spread[at], **look)
 
 
 def _draw_histogram(ax: Any, histogram: Histogram) -> None:

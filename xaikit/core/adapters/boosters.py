@@ -8,7 +8,6 @@ from functools import partial
 from typing import Any
 
 from xaikit.core.checks import Array
-from xaikit.core.columns.numeric import Real
 from xaikit.core.model import Model, libraries_of, not_fitted
 from xaikit.core.schema import Schema
 
@@ -72,9 +71,9 @@ def booster_features(
     libraries = libraries_of(model)
     if "xgboost" in libraries:
         booster = xgboost_booster(model)
-        if booster.feature_names is None:
-            return None, booster.num_features()
         names, invented = booster.feature_names, None
+        if names is None:
+            return None, booster.num_features()
     elif "lightgbm" in libraries:
         names = getattr(model, "booster_", model).feature_name()
         invented = [f"Column_{j}" for j in range(len(names))]
@@ -137,7 +136,8 @@ def wrapper_response(regressor: Any) -> Callable[[Any], Any]:
 
 def catboost_loss(model: Any) -> str:
     """Empty for a model that was not trained as one, such as a sum of models."""
-    return str(model.get_all_params()["loss_function"]) if "params" in model.get_metadata() else ""
+    params = json.loads(model.get_metadata().get("params", "{}"))
+    return str(params.get("loss_function", {}).get("type", ""))
 
 
 def is_catboost_classifier(model: Any) -> bool:
@@ -145,20 +145,24 @@ def is_catboost_classifier(model: Any) -> bool:
 
 
 def skipping_frames(model: Model) -> Model:
-    """XGBoost takes about a millisecond per 30 columns to read a frame, and none for an array."""
-    source = model.source
-    if not type(source).__module__.startswith("xgboost."):
-        return model
-    booster = xgboost_booster(source)
-    linear = _xgboost_learner(booster)["gradient_booster"]["name"] == "gblinear"
-    if linear or "c" in (booster.feature_types or ()):
+    """XGBoost and CatBoost take a millisecond per 30 columns to read a frame; none for an array."""
+    source, library = model.source, type(model.source).__module__.partition(".")[0]
+    if library == "xgboost":
+        booster = xgboost_booster(source)
+        linear = _xgboost_learner(booster)["gradient_booster"]["name"] == "gblinear"
+        takes_numbers = not linear and "c" not in (booster.feature_types or ())
+    else:
+        kinds = ("cat", "text", "embedding") if library == "catboost" else ()
+        others = (getattr(source, f"get_{kind}_feature_indices")() for kind in kinds)
+        takes_numbers = library == "catboost" and not any(others)
+    if not takes_numbers:
         return model
     return replace(model, predict_encoded=partial(_on_numbers, model.predict))
 
 
 def _on_numbers(predict: Callable[[Any], Any], schema: Schema, values: Array) -> Any:
-    plain = all(isinstance(column, Real) for column in schema.columns)
-    return predict(values if plain and schema.container.kind == "pandas" else schema.decode(values))
+    plain = schema.plain_numbers and schema.container.kind == "pandas"
+    return predict(values.view() if plain else schema.decode(values))  # CatBoost locks its input
 
 
 def _catboost_margin(model: Any) -> Callable[[Any], Any]:

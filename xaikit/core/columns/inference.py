@@ -28,6 +28,8 @@ def infer_column(name: Hashable, series: pd.Series) -> Column:
     dtype = series.dtype
     if isinstance(dtype, pd.CategoricalDtype):
         return Category(name, dtype, levels=as_labels(dtype.categories))
+    if isinstance(dtype, np.dtype) and dtype.kind == "f":
+        return Real(name, dtype)
     missing = np.asarray(series.array.isna())
     present = series[~missing] if missing.any() else series
     kind: str = storage(dtype).kind

@@ -28,12 +28,21 @@ class Real(Column):
     def snap(self, codes: Array) -> Array:
         return codes if self.boxed else codes.astype(storage(self.dtype)).astype(float)
 
+    def encode(self, series: pd.Series) -> tuple[Self, Array]:
+        if not isinstance(series.dtype, np.dtype) or series.dtype.kind != "f":
+            return super().encode(series)
+        codes = series.to_numpy().astype(float)
+        codes[np.isnan(codes)] = np.nan  # one NaN, whatever its sign or payload
+        return self, codes
+
     def _encode(self, present: pd.Series) -> tuple[Self, Array]:
         return self, self._numbers(present).astype(float)
 
     def _decode(self, codes: Array, missing: Array) -> Any:
         if self.boxed:
             return codes
+        if type(self.dtype) is np.dtypes.Float64DType:
+            return codes.copy()
         with np.errstate(over="ignore"):
             narrow = codes.astype(storage(self.dtype))
         if narrow.itemsize < 8 and not ((narrow == codes) | missing).all():
