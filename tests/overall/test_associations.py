@@ -1,6 +1,7 @@
 import numpy as np
 import pandas as pd
 import pytest
+from numpy.testing import assert_allclose
 from scipy import stats
 
 import xaikit as xk
@@ -37,3 +38,16 @@ def test_suggested_groups_are_what_importance_takes():
     assert groups == {"u + twin + side": ["u", "twin", "side"]}
     found = xk.permutation_importance(xk.Explainer(lambda d: d.u, X, X.u), groups=groups)
     assert found.to_frame().feature[0] == "u + twin + side"
+
+
+def test_each_pair_is_ranked_over_the_rows_that_have_both():
+    X = uniform(200).assign(twin=lambda d: d.u**3, v=lambda d: (d.u + d.v).round(1))
+    X = X.assign(twin=X.twin.mask(X.u.between(0.1, 0.7)), v=X.v.mask(X.w > 0.6))
+    assert_allclose(associations(X).matrix, X.corr("spearman").abs(), atol=1e-12)
+
+
+def test_weights_count_as_repeated_rows_between_numbers():
+    X, times = uniform(60), np.arange(60) % 4
+    X = X.assign(v=(X.u + X.v).mask(X.w > 0.8))
+    found = xk.feature_associations(xk.Explainer(lambda d: d.u, X, sample_weight=times))
+    assert_allclose(found.matrix, X.loc[X.index.repeat(times)].corr("spearman").abs(), atol=1e-12)

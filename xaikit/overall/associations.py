@@ -6,7 +6,6 @@ groups suggested here are for the ``groups=`` of importances and Shapley values.
 
 from __future__ import annotations
 
-import itertools
 from collections.abc import Hashable
 from dataclasses import dataclass
 from numbers import Real
@@ -15,15 +14,17 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from xaikit.core.checks import Array
+from xaikit.core.checks import Array, check_count
 from xaikit.core.evaluator import Evaluator
 from xaikit.core.explainer import Explainer
 from xaikit.core.randomness import generator, resolve_seed
 from xaikit.core.result import Result, label_index
+from xaikit.overall.correlations import association_matrix
 from xaikit.overall.sampling import check_max_rows, population, rows_note
 from xaikit.plots.matrix import plot_matrix
 
 THRESHOLD = 0.7
+MAX_FEATURES = 5000
 MEASURES = ("spearman", "correlation ratio", "cramers v")
 
 
@@ -68,7 +69,8 @@ class Associations(Result):
         """A heat map with similar features side by side and groups outlined; returns the axes."""
         order, clusters = self._clusters(threshold)
         strongest = np.argsort(-(self.strengths - np.eye(len(order))).max(axis=0), kind="stable")
-        shown = [j for j in order if j in strongest[:max_features]]
+        kept = set(strongest[: check_count("max_features", max_features)].tolist())
+        shown = [j for j in order if j in kept]
         boxes = [[shown.index(j) for j in cluster if j in shown] for cluster in clusters]
         names = [self.features[j] for j in shown]
         title = self.title + f" (the {len(shown)} strongest of {len(order)})" * (
@@ -130,25 +132,17 @@ def feature_associations(
     columns = run.schema.positions(features)
     if len(columns) < 2:
         raise ValueError("Associations need at least two features.")
+    if len(columns) > MAX_FEATURES:
+        raise ValueError(
+            f"Associations between {len(columns):,} features are over the limit of "
+            f"{MAX_FEATURES:,}. Name fewer with features=."
+        )
     max_rows, seed = check_max_rows(max_rows), resolve_seed(random_state)
     everything = population(ex)
     rows = everything.draw(max_rows, generator(seed))
-    weights = rows.weights / rows.weights.mean()
     categorical = np.array([run.schema.columns[j].categorical for j in columns])
-    data = [ex.data.values[rows.positions, j] for j in columns]
-    numbers, labels = np.flatnonzero(~categorical), np.flatnonzero(categorical)
-    ranks = np.array([_ranks(data[i], weights) for i in numbers]).reshape(len(numbers), len(rows))
-    levels = {i: np.unique(data[i], return_inverse=True)[1] for i in labels}
-
-    strengths = np.zeros((len(columns), len(columns)))
-    with np.errstate(divide="ignore", invalid="ignore"):
-        strengths[np.ix_(numbers, numbers)] = _correlations(ranks, weights)
-        for i, (j, own) in itertools.product(labels, zip(numbers, ranks, strict=True)):
-            strengths[i, j] = strengths[j, i] = _correlation_ratio(levels[i], own, weights)
-        for i, j in itertools.combinations(labels, 2):
-            strengths[i, j] = strengths[j, i] = _cramers_v(levels[i], levels[j], weights)
-    strengths = np.nan_to_num(strengths, posinf=0).clip(0, 1)
-    np.fill_diagonal(strengths, 1)
+    data = (rows.column(ex.data, j) for j in columns)
+    strengths = association_matrix(data, categorical, rows.weights / rows.weights.mean())
     names = tuple(run.schema.names[j] for j in columns)
     arguments = {"features": list(names), "max_rows": max_rows}
     return Associations(
@@ -160,46 +154,3 @@ def feature_associations(
         n_used=len(rows),
         n_rows=len(everything),
     )
-
-
-def _ranks(codes: Array, weights: Array) -> Array:
-    """Weighted mid-ranks, centred on zero; NaN where the value is missing."""
-    known = ~np.isnan(codes)
-    which = np.unique(codes[known], return_inverse=True)[1]
-    shares = np.bincount(which, weights[known]) / (weights[known].sum() or 1)
-    ranks = np.full(len(codes), np.nan)
-    ranks[known] = (shares.cumsum() - shares / 2 - 0.5)[which] * (len(shares) > 1)
-    return ranks
-
-
-def _correlations(ranks: Array, weights: Array) -> Array:
-    """Each pair's absolute correlation over the rows that have both."""
-    known, filled = ~np.isnan(ranks) * weights, np.nan_to_num(ranks)
-    total, sums = known @ (known > 0).T, filled @ known.T
-    squares = filled**2 @ known.T - sums**2 / total
-    products = (filled * weights) @ filled.T - sums * sums.T / total
-    varies = (squares > 1e-9) & (squares.T > 1e-9)
-    return np.asarray(np.where(varies, np.abs(products) / np.sqrt(squares * squares.T), 0))
-
-
-def _correlation_ratio(level: Array, ranks: Array, weights: Array) -> float:
-    known = ~np.isnan(ranks)
-    level, ranks, weights = level[known], ranks[known], weights[known]
-    totals = np.bincount(level, weights)
-    n, k = len(level), np.count_nonzero(totals)
-    if n == k:
-        return 0.0
-    means = np.bincount(level, weights * ranks) / totals
-    unexplained = (weights @ (ranks - means[level]) ** 2) / (weights @ ranks**2)
-    return float(np.sqrt(np.maximum(0, 1 - unexplained * (n - 1) / (n - k))))
-
-
-def _cramers_v(a: Array, b: Array, weights: Array) -> float:
-    n, r, c = len(a), a.max() + 1, b.max() + 1
-    if max(r, c) == n or min(r, c) == 1:
-        return 0.0
-    # Only the cells that occur, so that two identifiers need no table of their product.
-    which, cells = pd.factorize(a * c + b)
-    expected = np.bincount(a, weights)[cells // c] * np.bincount(b, weights)[cells % c]
-    phi2 = (np.bincount(which, weights) ** 2 / expected).sum() - 1 - (r - 1) * (c - 1) / (n - 1)
-    return float(np.sqrt(max(0, phi2) / min(k - 1 - (k - 1) ** 2 / (n - 1) for k in (r, c))))

@@ -131,11 +131,6 @@ def is_multiclass(ex: HasClasses) -> bool:
 
 def observed_targets(ex: Explainer, needed_by: str, *, ranks: bool = False) -> Array:
     """Rows × outputs of targets. A method that only ``ranks`` rows can use a class's margin."""
-    if ex.scale == "link" and ex.y is not None and ex.task != "classification":
-        raise ValueError(
-            f"{needed_by} compares predictions with y, which is not on the link scale. "
-            "Use an explainer with scale='response'."
-        )
     if ranks and has_margin(ex):
         ex = copy.copy(ex)
         ex.scale = "response"
