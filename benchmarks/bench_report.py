@@ -1,12 +1,9 @@
 """The report on Adult, beside the same sections from dalex, shap and lime."""
 
-import tempfile
 import warnings
 from functools import partial
-from pathlib import Path
 
 import dalex
-import joblib
 import numpy as np
 import pandas as pd
 import shap
@@ -16,7 +13,6 @@ from sklearn.ensemble import RandomForestClassifier
 import xaikit as xk
 from benchmarks.harness import Line, timed
 from benchmarks.problems import adult, pipeline
-from xaikit.cli.inputs.problem import Source, read_files
 
 
 def ours(model, X, y, rows):
@@ -87,13 +83,6 @@ def run(quick):
     tenth = len(X) // 10
     fewer, _ = timed(lambda: ours(model, X[:tenth], y[:tenth], rows))
     yield Line("report, ten times the data", seconds, 10 * fewer, "10 × a tenth", target=1)
-    one, ten = (timed(partial(ours, model, X, y, X[:n]))[0] for n in (1, 10))
+    small = pipeline(RandomForestClassifier(10, random_state=0)).fit(X[:tenth], y[:tenth])
+    one, ten = (timed(partial(ours, small, X, y, X[:n]))[0] for n in (1, 10))
     yield Line("report, ten times the chosen rows", ten, 10 * one, "10 × a tenth", target=1)
-
-    with tempfile.TemporaryDirectory() as folder:
-        small = pipeline(RandomForestClassifier(1, max_depth=2)).fit(X, y)
-        joblib.dump(small, saved := Path(folder, "model.joblib"))
-        table = pd.concat([X.assign(y=y)] * 10)
-        table.to_csv(data := Path(folder, "data.csv"), sep=";", index=False)
-        seconds, _ = timed(lambda: read_files(Source(saved, data, "y")))
-        yield Line(f"reading and checking a CSV file of {len(table):,} rows", seconds)

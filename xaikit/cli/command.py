@@ -68,11 +68,18 @@ class Commands(Command, click.Group):
         Loading libraries makes a million objects and little garbage. Searching them for cycles,
         again and again and once more at the exit, would take a fifth of a short run.
         """
-        gc.set_threshold(200_000)
+        gc.disable()
         try:
             return super().__call__(*args, **kwargs)
         finally:
             gc.freeze()
+
+
+def done_loading() -> None:
+    """Collect garbage again, as long work must."""
+    if not gc.isenabled():
+        gc.freeze()
+        gc.enable()
 
 
 @contextmanager

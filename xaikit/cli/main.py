@@ -8,7 +8,7 @@ import click
 import r_bridge
 from xaikit._version import __version__
 from xaikit.cli.checking import compare, crosscheck, verify
-from xaikit.cli.command import FAILED, Commands, say
+from xaikit.cli.command import FAILED, Commands, done_loading, say
 from xaikit.cli.explaining import explain, report
 from xaikit.cli.game import game
 
@@ -53,6 +53,7 @@ def demo(output: Path, install_r: bool, no_r: bool) -> None:
     """Explain one loan applicant four ways, confirm the numbers in R, and write a report."""
     from xaikit.cli.demo import explain_applicant, write_report
 
+    done_loading()
     if not no_r and not r_bridge.is_installed():
         question = "The comparison needs R, iml and DALEX. Download them now (about 410 MB)?"
         if install_r or (sys.stdin.isatty() and click.confirm(question, default=True, err=True)):

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from xaikit.cli.command import say
+from xaikit.cli.command import done_loading, say
 
 if TYPE_CHECKING:
     from xaikit.cli.inputs.problem import Files
@@ -133,6 +133,7 @@ def read(options: dict[str, Any]) -> Files:
     names = [field.name for field in dataclasses.fields(Source)]
     given = {name: options[name] for name in names if options.get(name) is not None}
     found = read_files(Source(**given, spelling=spelling_of(options)))
+    done_loading()
     for note in found.notes:
         say(note)
     return found

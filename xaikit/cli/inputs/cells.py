@@ -1,5 +1,6 @@
 """One column of a file, and its distinct cells, so that each is read once."""
 
+import re
 from collections.abc import Hashable
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -12,6 +13,8 @@ import pyarrow.compute as pc
 
 from xaikit.cli.inputs.layout import PACKED, Body
 from xaikit.core.checks import Array
+
+_CODE = re.compile(r"-?\d+(\.\d+)?")
 
 
 @dataclass(frozen=True)
@@ -34,10 +37,10 @@ class Cells:
         """For each row, its place in ``distinct``, or −1 if it is missing."""
         return self._factorized[0]
 
-    @property
+    @cached_property
     def texts(self) -> Any:
         """The column as an Arrow array if it is a text file's, and else None."""
-        return pa.array(self.column) if self.column.dtype == PACKED else None
+        return pa.array(self.column.array) if self.column.dtype == PACKED else None
 
     def without(self, missing: set[str]) -> "Cells":
         """The same, with the cells that read as one of these words made missing."""
@@ -45,9 +48,9 @@ class Cells:
             words = pa.array(missing, pa.string())
             gone = np.asarray(pc.is_in(pc.utf8_trim_whitespace(texts), words))
         else:
-            gone = np.array([str(c).strip() in missing for c in self.distinct] + [False])[
-                self.codes
-            ]
+            marks = missing | {float(word) for word in missing if _CODE.fullmatch(word)}
+            cells = (c.strip() if isinstance(c, str) else c for c in self.column.tolist())
+            gone = np.fromiter((cell in marks for cell in cells), bool)
         return replace(self, column=self.column.mask(gone)) if gone.any() else self
 
     def share(self, chosen: Any) -> float:

@@ -116,7 +116,7 @@ def _follow(step: Any, origins: Origins, found: Found) -> Origins:
         return origins if len(step.get_feature_names_out()) == len(origins) else []
     if hasattr(step, "categories_"):
         takes = [Expected.of_levels(levels) for levels in step.categories_]
-    elif name == "SimpleImputer" or type(step).__module__.startswith(_TAKE_NUMBERS) or (name.startswith("HistGradientBoosting") and step.is_categorical_ is None):
+    elif _takes_numbers(step):
         takes = [NUMBER] * len(origins)
     elif "xgboost" in libraries:
         takes = _xgboost(xgboost_booster(step))
@@ -132,6 +132,13 @@ def _follow(step: Any, origins: Origins, found: Found) -> Origins:
         if expected.levels or origin not in found:
             found[origin] = expected
     return []
+
+
+def _takes_numbers(step: Any) -> bool:
+    kind = type(step)
+    if kind.__name__.startswith("HistGradientBoosting"):
+        return step.is_categorical_ is None
+    return kind.__name__ == "SimpleImputer" or kind.__module__.startswith(_TAKE_NUMBERS)
 
 
 def _follow_columns(step: Any, origins: Origins, found: Found) -> Origins:

@@ -123,7 +123,7 @@ class Hidden:
         return trials
 
     def _choose(self, column: Spelt, trials: list[Trial]) -> list[str] | None:
-        """The best known labels. Of equals that predict differently, only the file's own will do."""
+        """The best known labels. Of equals that predict apart, only the file's own will do."""
         best, written = max(trials, key=lambda trial: trial.n_known), column.written
         if best.n_known <= 0:
             return None

@@ -2,7 +2,6 @@
 
 import difflib
 import re
-import unicodedata
 from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -21,6 +20,7 @@ from xaikit.cli.inputs.sheets import (
     Spelling,
     cell_text,
     is_filled,
+    name_key,
     read_sheets,
 )
 from xaikit.core.checks import listing
@@ -37,6 +37,7 @@ class Body:
 
     name: str
     header: list[str]
+    #: Its columns are numbered.
     cells: pd.DataFrame
     lines: Sequence[int]
     unit: str = "row"
@@ -55,7 +56,7 @@ class Body:
         return found
 
     def column(self, name: Hashable) -> pd.Series:
-        return self.cells.iloc[:, self.positions([name])[0]]
+        return self.cells[self.positions([name])[0]]
 
     def positions(self, wanted: Sequence[Hashable]) -> list[int]:
         """Each name's column: the one spelt the same, or else the same but for case and spaces."""
@@ -95,22 +96,17 @@ class Body:
         )
 
 
-def name_key(name: Any) -> str:
-    """R turns a name's spaces and hyphens into dots, and LightGBM into underscores."""
-    text = unicodedata.normalize("NFKC", cell_text(name)).casefold()
-    return re.sub(r"[\s._-]+", "_", text)
-
-
 def read_body(
     path: Path, wanted: Sequence[Hashable], spelling: Spelling, also: Sequence[str] = ()
 ) -> Body:
     """The table whose header has most of the ``wanted`` names, and of the ``also`` ones."""
-    sheets = read_sheets(path, spelling)
+    keys = set(map(name_key, [*wanted, *also]))
+    sheets = read_sheets(path, spelling, keys)
     if isinstance(sheets, pd.DataFrame):
         header, cells = list(map(cell_text, sheets.columns)), sheets.reset_index(drop=True)
+        cells.columns = range(len(header))
         body = Body(str(path), header, cells, range(1, len(cells) + 1), typed=True)
     else:
-        keys = set(map(name_key, [*wanted, *also]))
         found = [(*_find_header(sheet, keys), sheet) for sheet in sheets]
         best = [entry for entry in found if entry[0] == max(count for count, _, _ in found)]
         if len(best) > 1 and (best[0][0] or not keys):

@@ -41,7 +41,8 @@ def are_numbers(cells: Cells) -> list[bool]:
 
 def readings(cells: Cells, marks: Sequence[str]) -> dict[str, Array]:
     """Each row's value, under each decimal mark that makes numbers of all the cells."""
-    first = cells.column[:20].dropna().tolist()  # these rule out most marks at no cost
+    # The first cells rule out most marks at no cost.
+    first = [cell for cell in cells.column.iloc[:8].tolist() if not pd.isna(cell)]
     likely = [mark for mark in marks if all(as_number(cell, mark) is not None for cell in first)]
     found = {mark: _read_all(cells, mark) for mark in likely}
     return {mark: values for mark, values in found.items() if values is not None}
@@ -55,6 +56,8 @@ def _read_all(cells: Cells, mark: str) -> Array | None:
             plain = np.asarray(texts.cast(pa.float64()))
             if np.isnan(plain).sum() == texts.null_count:
                 return plain
+    elif pd.api.types.infer_dtype(cells.column) in ("floating", "mixed-integer-float"):
+        return np.asarray(cells.column.to_numpy(float, na_value=np.nan))
     values = []
     for cell in cells.distinct:
         if (value := as_number(cell, mark)) is None:

@@ -47,9 +47,8 @@ def coded_columns(
     An encoder lists its codes. A formula does not, so with ``probe`` the model is asked.
     """
     coded = []
-    for name, column in X.select_dtypes("number").items():
-        if not (probe or expected[name].levels):
-            continue
+    names = [name for name in X.columns if probe or expected[name].levels]
+    for name, column in X[names].select_dtypes("number").items():
         values = np.sort(column.dropna().unique())
         gaps = np.flatnonzero((np.diff(values) != 1) | (column.dtype.kind == "f"))
         if len(gaps) and expected[name].levels:

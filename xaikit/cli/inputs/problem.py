@@ -20,11 +20,11 @@ from xaikit.cli.inputs.expected import (
     transformed_target,
 )
 from xaikit.cli.inputs.hidden_labels import Hidden
-from xaikit.cli.inputs.layout import Body, name_key, read_body
+from xaikit.cli.inputs.layout import Body, read_body
 from xaikit.cli.inputs.models import read_model
 from xaikit.cli.inputs.probing import coded_columns, try_model
 from xaikit.cli.inputs.rows import choose_rows, row_labels
-from xaikit.cli.inputs.sheets import ROW_NAMES, Spelling, cell_text, check_gaps
+from xaikit.cli.inputs.sheets import ROW_NAMES, Spelling, cell_text, check_gaps, name_key
 from xaikit.cli.inputs.tables import read_columns
 from xaikit.core.adapters import adapt
 from xaikit.core.checks import listing, unknown
@@ -82,8 +82,9 @@ def read_files(source: Source) -> Files:
     expected = expectations(model, names)
     for name in source.text:
         expected[among(name, names, "feature")] = Expected("text")
+    taken = body.positions(names)
     for role in filter(None, (source.target, source.weights)):
-        if body.positions([role])[0] in body.positions(names):
+        if body.positions([role])[0] in taken:
             raise ValueError(f"{role!r} is one of the model's features. Name another column.")
     if source.target:
         _check_target_scale(model, source.target)

@@ -15,7 +15,7 @@ def row_labels(body: Body, id_column: str | None, notes: list[str]) -> pd.Index:
     numbered = pd.RangeIndex(1, len(body.cells) + 1)
     if id_column is None:
         named = body.header[0] == ROW_NAMES
-        first = map(cell_text, body.cells.iloc[:, 0].tolist()) if named else ()
+        first = map(cell_text, body.cells[0].tolist()) if named else ()
         if any(name != str(i) for i, name in enumerate(first, 1)):
             notes.append(f"Rows are numbered from 1. --id {ROW_NAMES} uses the file's names.")
         return numbered

@@ -62,8 +62,11 @@ class Sheet:
         self.may_name_rows = may_name_rows
 
 
-def read_sheets(path: Path, spelling: Spelling) -> list[Sheet] | pd.DataFrame:
-    """The sheets of a text file or a workbook; or a table, from a format that keeps types."""
+def read_sheets(path: Path, spelling: Spelling, keys: set[str]) -> list[Sheet] | pd.DataFrame:
+    """The sheets of a text file or a workbook; or a table, from a format that keeps types.
+
+    ``keys`` are the wanted columns' names, as :func:`name_key` gives them.
+    """
     suffix = path.suffix.lower()
     if suffix == ".rds" or suffix in PARQUET:
         frame = r_bridge.read_rds_table(path) if suffix == ".rds" else _parquet(path)
@@ -82,7 +85,7 @@ def read_sheets(path: Path, spelling: Spelling) -> list[Sheet] | pd.DataFrame:
             f"{path} is over the limit of {limit // 10**6:,} MB for its format. "
             "Save it as Parquet, or keep a sample of its rows."
         )
-    sheets = [_text(path, spelling)] if suffix in TEXT else _workbook(path, spelling.sheet)
+    sheets = [_text(path, spelling, keys)] if suffix in TEXT else _workbook(path, spelling.sheet)
     if not any(sheet.top for sheet in sheets):
         raise ValueError(f"{path} is empty.")
     return [sheet for sheet in sheets if sheet.top]
@@ -96,18 +99,24 @@ def _check_cells(name: Path | str, n_cells: float) -> None:
         )
 
 
-def _text(path: Path, spelling: Spelling) -> Sheet:
-    import clevercsv  # slow to load, and other formats do not need it
-
-    sample = "".join(islice(_lines(path, spelling.encoding), TOP_ROWS))
-    sep = spelling.sep
-    if sep is None:
-        # Only the separator is taken: quoted fields may first appear after the sample.
-        dialect = clevercsv.Detector().detect(sample[:20_000], delimiters=list(",;\t|"))
-        sep = (dialect and dialect.delimiter) or ","  # one column has none
+def _text(path: Path, spelling: Spelling, keys: set[str]) -> Sheet:
+    top = list(islice(filter(str.strip, _lines(path, spelling.encoding)), TOP_ROWS)) or [""]
+    sep = spelling.sep or max(",;\t|", key=partial(_n_named, top, keys))
+    sample = "".join(top)
     _check_cells(path, path.stat().st_size * sample.count(sep) / (len(sample) + 1))
-    quoted = sample.rstrip().rpartition("\n")[2].startswith('"')
-    return Sheet(str(path), _records(path, spelling.encoding, sep), sep, sep != "," or quoted)
+    may_name_rows = sep != "," or top[-1].startswith('"')
+    return Sheet(str(path), _records(path, spelling.encoding, sep), sep, may_name_rows)
+
+
+def _n_named(top: list[str], keys: set[str], sep: str) -> tuple[int, int]:
+    """How many of the wanted columns a line names when split there, and into how many fields."""
+    most = (0, top[0].count(sep))
+    for line in top:
+        named = keys & {name_key(field.strip().strip('"')) for field in line.split(sep)}
+        most = max(most, (len(named), line.count(sep) * bool(named)))
+        if named == keys:
+            break
+    return most
 
 
 def _lines(path: Path, encoding: str | None) -> Iterator[str]:
@@ -210,3 +219,9 @@ def cell_text(cell: Any) -> str:
     """A cell as it reads. A workbook holds the label 7 as the number 7.0."""
     whole = isinstance(cell, float) and cell.is_integer()
     return unicodedata.normalize("NFC", str(int(cell) if whole else cell).strip())
+
+
+def name_key(name: Any) -> str:
+    """R turns a name's spaces and hyphens into dots, and LightGBM into underscores."""
+    text = unicodedata.normalize("NFKC", cell_text(name)).casefold()
+    return re.sub(r"[\s._-]+", "_", text)

@@ -40,7 +40,7 @@ def read_columns(
     columns: dict[Hashable, Any] = {}
     numeric = []
     for (name, wanted), j in zip(expected.items(), body.positions(list(expected)), strict=True):
-        column = body.cells.iloc[:, j]
+        column = body.cells[j]
         if body.typed and not spelling.missing and _is_ready(column, wanted):
             columns[name] = column
             continue

@@ -10,8 +10,8 @@ from typing import Any
 from xaikit.cli.inputs import numbers
 from xaikit.cli.inputs.cells import Cells
 from xaikit.cli.inputs.labels import folded
-from xaikit.cli.inputs.layout import Body, name_key, read_body
-from xaikit.cli.inputs.sheets import ROW_NAMES, Spelling, cell_text
+from xaikit.cli.inputs.layout import Body, read_body
+from xaikit.cli.inputs.sheets import ROW_NAMES, Spelling, cell_text, name_key
 from xaikit.cli.inputs.tables import SUMMARY
 from xaikit.core.checks import listing
 from xaikit.games.game import Game
@@ -60,7 +60,7 @@ def read_game(path: Path, spelling: Spelling, worth: str | None = None) -> Game:
 
 def _worths(body: Body, at: int, spelling: Spelling) -> list[Any]:
     """Numbers, and fractions such as 1/3."""
-    column = body.cells.iloc[:, at]
+    column = body.cells[at]
     texts = [cell_text(cell) for cell in column]
     fractions = {text for text in texts if _FRACTION.fullmatch(text)}
     cells = Cells(body, body.header[at], column.astype(object).fillna("")).without(fractions)
@@ -73,7 +73,7 @@ def _worths(body: Body, at: int, spelling: Spelling) -> list[Any]:
 
 def _listed(body: Body, at: int) -> list[Coalition]:
     """Members as in "A, B", "{A, B}" or "A+B"; or "A B" or "AB", if no cell has such a mark."""
-    texts = [cell_text(cell).strip("{}()[] ") for cell in body.cells.iloc[:, at].fillna("")]
+    texts = [cell_text(cell).strip("{}()[] ") for cell in body.cells[at].fillna("")]
     texts = ["" if text.casefold() in _NOBODY else text for text in texts]
     mark = next((mark for mark in ",;+&|" if any(mark in text for text in texts)), None)
     parts = [text.split(mark) for text in texts]
@@ -92,7 +92,7 @@ def _marked(body: Body, worth: int) -> list[Coalition]:
     names = [name for j, name in enumerate(body.header) if j != worth and name != ROW_NAMES]
     present = {}
     for name, j in zip(names, body.positions(names), strict=True):
-        cells = Cells(body, name, body.cells.iloc[:, j].astype(object).fillna(""))
+        cells = Cells(body, name, body.cells[j].astype(object).fillna(""))
         marks = [_PRESENT.get(cell_text(c).lower().removesuffix(".0")) for c in cells.distinct]
         if True in marks and None in marks:
             raise ValueError(
