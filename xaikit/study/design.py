@@ -158,20 +158,19 @@ def named_explainers(ex: Any) -> dict[str, Explainer]:
 def _narrowed(ex: Explainer, label: str, background: Any, seed: int) -> tuple[Explainer, Any]:
     """A quiet copy whose data is the background, which any method then uses without being told."""
     reference = resolve_background(Evaluator(ex), background, seed)
-    if reference.table is ex.data:
-        _ = ex.predictions, ex.fingerprint  # cached, so that no worker computes them again
-    own = copy.copy(ex)
-    own.label, own.progress = label, False
-    if reference.table is not ex.data:
-        table, weights = reference.table, reference.weights
+    table, weights = reference.table, reference.weights
+    if table is ex.data:
+        own = ex
+    else:
         at = ex.data.labels.get_indexer(table.labels)
-        own.y = ex.y.iloc[at] if ex.y is not None and isinstance(background, Integral) else None
-        repeats = not table.labels.is_unique
-        own.data = replace(table, labels=pd.RangeIndex(len(table))) if repeats else table
-        own.sample_weight = weights if np.ptp(weights) else None
-        for cached in ("predictions", "fingerprint"):
-            vars(own).pop(cached, None)
-            getattr(own, cached)
+        y = ex.y.iloc[at] if ex.y is not None and isinstance(background, Integral) else None
+        table = (
+            table if table.labels.is_unique else replace(table, labels=pd.RangeIndex(len(table)))
+        )
+        own = ex.with_data(table, y, weights if np.ptp(weights) else None)
+    _ = own.predictions, own.fingerprint  # cached, so that no worker computes them again
+    own = copy.copy(own)
+    own.label, own.progress = label, False
     return own, reference.recorded
 
 

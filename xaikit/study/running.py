@@ -99,7 +99,8 @@ class Runner:
     def _measure(self, run: Run, outcome: Outcome) -> Outcome:
         """Every method meets the same perturbations of a row, which pairs their scores."""
         design, table = self.design, self.design.tables[run.model]
-        evaluator, seed = Evaluator(design.explainers[run.model]), design.seeds[0]
+        evaluator = Evaluator(Metered(design.explainers[run.model], table.values[run.row, None]))
+        seed = design.seeds[0]
         evaluator.schema = table.schema
         prediction = evaluator.predict_unaltered(table.take([run.row]))[0]
         reference = resolve_background(evaluator, measures.BACKGROUND_ROWS, seed)

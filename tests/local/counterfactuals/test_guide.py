@@ -8,16 +8,16 @@ from sklearn.ensemble import HistGradientBoostingRegressor, RandomForestRegresso
 from sklearn.impute import SimpleImputer
 from sklearn.linear_model import Ridge
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import MinMaxScaler, OneHotEncoder, SplineTransformer, StandardScaler
+from sklearn.preprocessing import MinMaxScaler, OneHotEncoder, StandardScaler
 
 import xaikit as xk
 from tests.support import mixed_data, mixed_model
+from xaikit.local.counterfactuals import problem
 
 X = mixed_data(120)
 Y = mixed_model(X)
 X = X.assign(size=X["size"].mask(X.share < 0.2), area=X.area.mask(X.rooms == 1))
 X["grade"] = X.grade.cat.add_categories("unused")
-UNGUIDED = ("general", "column-wise")
 ROWS = X.iloc[[0, X["size"].isna().argmax(), X.area.isna().argmax()]]
 
 
@@ -45,7 +45,7 @@ def route_of_equal_search(model, rows=ROWS, data=X, ex=None, **options):
 @pytest.mark.parametrize("sparse", [0, 1])
 @pytest.mark.parametrize(
     ("final", "route"),
-    [(Ridge(), "tabulated steps"), (RandomForestRegressor(5, random_state=0), "trees")],
+    [(Ridge(), "column-wise"), (RandomForestRegressor(5, random_state=0), "trees")],
 )
 def test_a_pipeline_is_searched_by_its_structure(final, route, sparse):
     model = pipeline(StandardScaler(), final, sparse_threshold=sparse)
@@ -58,19 +58,20 @@ def test_bare_trees_with_categories():
     assert route_of_equal_search(model, data[:3], data) == "trees"
 
 
-def test_steps_that_bend_are_not_taken_for_lines():
-    assert route_of_equal_search(pipeline(SplineTransformer(), Ridge())) in UNGUIDED
+@pytest.mark.parametrize("final", [Ridge(), RandomForestRegressor(5, random_state=0)])
+@pytest.mark.parametrize(
+    "odd", [{"area": "abroad"}, {"grade": "unused"}, {"share": np.nan}, {"size": -20.0}]
+)
+def test_rows_unlike_the_data_are_searched_alike(odd, final):
+    route_of_equal_search(pipeline(MinMaxScaler(clip=True), final), ROWS.assign(**odd))
 
 
-@pytest.mark.parametrize("odd", [{"area": "abroad"}, {"grade": "unused"}, {"share": np.nan}])
-def test_what_the_data_lacks_goes_to_the_model(odd):
-    model = pipeline(StandardScaler(), Ridge())
-    assert route_of_equal_search(model, ROWS.assign(**odd)) in UNGUIDED
-
-
-def test_a_step_that_bends_beyond_the_data_is_caught_by_the_model():
-    model = pipeline(MinMaxScaler(clip=True), Ridge())
-    assert route_of_equal_search(model, ROWS.assign(size=-20.0)) in UNGUIDED
+def test_trees_that_the_model_contradicts_are_given_up(monkeypatch):
+    model = pipeline(StandardScaler(), RandomForestRegressor(5, random_state=0))
+    other = pipeline(StandardScaler(), RandomForestRegressor(5, random_state=1))
+    wrong = problem.guide_for(xk.Explainer(other, X))
+    monkeypatch.setattr(problem, "guide_for", lambda ex: wrong if ex.model is model else None)
+    assert route_of_equal_search(model) != "trees"
 
 
 def test_a_model_that_is_fitted_again_is_not_mistaken_for_its_old_self():

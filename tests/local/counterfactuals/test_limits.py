@@ -21,7 +21,8 @@ def tried(row=ROW, data=X, model=mixed_model, target=(4.5, None), **options):
     seen.clear()
     options = {"n": 2, "budget": 2000, "random_state": 0} | options
     found = xk.counterfactual(ex, row, target=target, **options)
-    return found, pd.concat([seen[0][1:], *seen[1:], found.rows])
+    _, first, *later = seen  # after the look at whether the model has changed
+    return found, pd.concat([first[1:], *later, found.rows])
 
 
 @pytest.mark.parametrize("dtype", ["float64", "float32"])

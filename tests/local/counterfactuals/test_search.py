@@ -157,7 +157,8 @@ def test_the_distance_is_gowers():
 @pytest.mark.parametrize("budget", [3, 50, 3000])
 def test_an_unreachable_target_ends_at_the_budget_and_says_so(budget):
     model = Counted(mixed_model)
-    ex, model.rows = xk.Explainer(model, X), 0
+    ex = xk.Explainer(model, X)
+    model.rows = -len(ex.watched)
     found = search(ex, X[:1], target=(1000, None), budget=budget)
     assert budget - 1 <= model.rows <= budget
     assert found.status.item() == "none found within the budget"
@@ -236,7 +237,8 @@ def test_rounding_gives_way_to_a_narrow_target_and_to_a_constraint():
 @pytest.mark.parametrize("budget", [4, 6, 9, 40])
 def test_rounding_stays_within_the_budget(budget):
     model = Counted(lambda d: d["size"] + d.share)
-    ex, model.rows = xk.Explainer(model, NUMBERS), 0
+    ex = xk.Explainer(model, NUMBERS)
+    model.rows = -len(ex.watched)
     found = search(ex, NUMBERS[:1].assign(size=-2.0), target=(0, None), n=2, budget=budget)
     assert model.rows == found.provenance.model_rows <= budget
 

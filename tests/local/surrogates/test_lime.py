@@ -4,7 +4,12 @@ import numpy as np
 import pandas as pd
 import pytest
 from pandas.testing import assert_frame_equal
+from sklearn.compose import make_column_transformer
+from sklearn.ensemble import RandomForestRegressor
+from sklearn.impute import SimpleImputer
 from sklearn.linear_model import Lasso, LinearRegression, Ridge
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import OneHotEncoder, StandardScaler
 
 import xaikit as xk
 from tests.support import Counted, mixed_data, mixed_model
@@ -216,15 +221,30 @@ def test_a_few_neighbours_of_much_data_are_all_that_is_predicted():
     data, model = mixed_data(6000), Counted(mixed_model)
     ex, model.rows = xk.Explainer(model, data), 0
     alone = lime(ex, data[:1], neighborhood="nearest", k=50)
-    assert model.rows == 51
+    assert model.rows == 51 + len(ex.watched)
     assert_frame_equal(alone.weights, lime(ex, data[:2], neighborhood="nearest", k=50).weights[:1])
+
+
+@pytest.mark.parametrize(
+    ("final", "route"), [(Ridge(), "column-wise"), (RandomForestRegressor(5), "trees")]
+)
+@pytest.mark.parametrize("odd", [{}, {"area": "abroad", "share": np.nan, "size": 1e6}])
+def test_a_pipelines_structure_gives_the_weights_of_its_predictions(final, route, odd):
+    steps = make_column_transformer(
+        (make_pipeline(SimpleImputer(), StandardScaler()), ["size", "share", "rooms"]),
+        (OneHotEncoder(handle_unknown="ignore"), ["area", "grade", "lift"]),
+    )
+    model, row = make_pipeline(steps, final).fit(X, mixed_model(X)), ROW.assign(**odd)
+    found, plain = (lime(xk.Explainer(m, X), row) for m in (model, lambda d: model.predict(d)))
+    assert (found.provenance.route, found.provenance.model_rows) == (route, 5000)
+    assert_frame_equal(found.weights, plain.weights, rtol=1e-9)
 
 
 def test_rows_share_one_budget_of_samples():
     model = Counted(mixed_model)
     ex = xk.Explainer(model, X)
     for rows, expected in ((ROW, 300), (X[:20], 319)):
-        model.rows = 0
+        model.rows = -len(ex.watched)
         assert lime(ex, rows, budget=300).provenance.model_rows == model.rows == expected
 
 
@@ -280,4 +300,4 @@ def test_bad_input_is_refused_before_the_model_runs(options, message):
     ex, model.rows = xk.Explainer(model, X), 0
     with pytest.raises(ValueError, match=message):
         lime(ex, **options)
-    assert model.rows == 0
+    assert model.rows <= len(ex.watched)

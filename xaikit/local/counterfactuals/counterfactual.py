@@ -27,8 +27,8 @@ from xaikit.local.counterfactuals.search import ROUND_CELLS, round_size
 from xaikit.local.gower import feature_weights
 from xaikit.local.ranges import observed_values
 
-#: A search remembers every candidate that it has tried.
-MAX_BUDGET = 10**7
+#: A search remembers every candidate that it has tried, and holds each against every answer.
+MAX_BUDGET, MAX_ANSWERS = 10**7, 1000
 
 
 def counterfactual(
@@ -103,7 +103,12 @@ def counterfactual(
     if constraint is not None and not callable(constraint):
         raise TypeError("constraint must be a function of a table of candidates.")
     n = check_count("n", n)
-    budget = check_count("budget", default_budget(n_features) if budget is None else budget, n + 2)
+    budget = check_count("budget", default_budget(n_features) if budget is None else budget, 3)
+    if n > min(MAX_ANSWERS, budget - 2):
+        raise ValueError(
+            f"n={n:,} passes the limit of {MAX_ANSWERS:,} answers for one row, or what a budget of "
+            f"{budget:,} can check. Ask for fewer, or give a larger budget."
+        )
     if budget > MAX_BUDGET:
         raise ValueError(
             f"A budget of {budget:,} passes the limit of {MAX_BUDGET:,} model rows for one row. "

@@ -19,10 +19,12 @@ from xaikit.core.randomness import generator
 from xaikit.core.result import label_index
 from xaikit.core.schema import Schema, Table
 from xaikit.local.counterfactuals.goal import Goal
-from xaikit.local.counterfactuals.guide import Guide, guide_for
 from xaikit.local.counterfactuals.limits import Limit
 from xaikit.local.counterfactuals.search import Search
 from xaikit.local.counterfactuals.space import Space
+from xaikit.local.walking import guide_for
+from xaikit.trees.model import ROUTE as TREES
+from xaikit.trees.model import TreeModel
 
 
 @dataclass(frozen=True, eq=False)
@@ -54,9 +56,11 @@ class Problem:
                 return self._attempt(run, group, guide)
         return self._attempt(run, group, None)
 
-    def _attempt(self, run: Evaluator, group: slice, guide: Guide | None) -> list[Outcome]:
+    def _attempt(self, run: Evaluator, group: slice, guide: TreeModel | None) -> list[Outcome]:
         rows, own_predict = self.table.values[group], partial(run.ex.predict_encoded, run.schema)
-        predict = partial(guide.predict, run.ex) if guide else partial(run.predict, scratch=True)
+        predict = (
+            partial(guide.predict, run.schema) if guide else partial(run.predict, scratch=True)
+        )
         searches = [self._search(run, i) for i in range(group.start, group.stop)]
         originals, n_predicted = _in_rounds(searches, rows, predict)
 
@@ -73,7 +77,7 @@ class Problem:
         run.count(sum(map(len, found)))
         sizes = [[len(version) for version in versions] for versions in finalists]
         outcomes = map(self._outcome, searches, originals, found, again, sizes)
-        return [replace(one, route=guide.route) if guide else one for one in outcomes]
+        return [replace(one, route=TREES) if guide else one for one in outcomes]
 
     def _agree(self, ex: Explainer, theirs: list[Array], ours: list[Array]) -> bool:
         """Whether model and guide predict the same: for the rows, then for each one's answers."""

@@ -73,6 +73,7 @@ def fit_widths(
                 "local surrogate weights",
                 options.recorded() | {"width": width},
                 seed=seed if options.drawn else None,
+                route=source.route if isinstance(source, Perturbed) else "general",
             ),
             predictions=predictions,
             support=np.array([support for _, support, _ in by_row]),

@@ -14,6 +14,7 @@ from xaikit.core.schema import Table
 from xaikit.local.gower import Gower
 from xaikit.local.surrogates.basis import Basis
 from xaikit.local.surrogates.sampling import Sampler
+from xaikit.local.walking import predict_once
 
 #: About how many rows a model predicts in the time that it takes to call it.
 _CALL_ROWS = 5000
@@ -56,14 +57,15 @@ class Perturbed:
     samples: Array
     targets: Array
     predictions: Array
+    route: str
 
     @classmethod
     def of(cls, run: Evaluator, table: Table, basis: Basis, samples: Array) -> Perturbed:
         # One call for the rows and the samples, since a call has a large fixed cost.
         together = np.empty((len(table) + len(samples) - 1, samples.shape[1]))
         together[: len(table)], together[len(table) :] = table.values, samples[1:]
-        scores = run.predict(together, scratch=True)
-        return cls(table, basis, samples, scores[len(table) - 1 :], scores[: len(table)])
+        scores, route = predict_once(run, together)
+        return cls(table, basis, samples, scores[len(table) - 1 :], scores[: len(table)], route)
 
     def around(self, run: Evaluator, i: int) -> Neighborhood:
         row = self.table.values[i]

@@ -26,7 +26,7 @@ from xaikit.local.surrogates.statistics import (
     STD,
     FeatureStatistics,
     TrainingStatistics,
-    training_statistics,
+    summarise,
 )
 
 _SAMPLERS: WeakKeyDictionary[Explainer, dict[str | None, Sampler]] = WeakKeyDictionary()
@@ -52,7 +52,7 @@ class Sampler:
         """The sampler of the explainer's own data, made once."""
         made = _SAMPLERS.setdefault(run.ex, {})
         if discretizer not in made:
-            made[discretizer] = cls.of(run, training_statistics(run.ex, discretizer=discretizer))
+            made[discretizer] = cls.of(run, summarise(run.ex, discretizer))
         return made[discretizer]
 
     @classmethod

@@ -86,14 +86,17 @@ def training_statistics(
     >>> xk.training_statistics(ex).to_frame().high.tolist()
     [30.0, 40.0, 50.0, 60.0]
     """
-    columns = Evaluator(ex).schema.columns
     check_option("discretizer", discretizer, DISCRETIZERS)
+    return summarise(Evaluator(ex).ex, discretizer)
+
+
+def summarise(ex: Explainer, discretizer: str | None) -> TrainingStatistics:
     weights, labels = ex.sample_weight, _labels(ex) if discretizer == "entropy" else None
     kept = slice(None) if weights is None else np.flatnonzero(weights)
     even = weights is None or np.ptp(weights[kept]) == 0
     shares = np.full(len(ex.data), 1 / len(ex.data)) if weights is None else weights / weights.sum()
     shares, features = shares[kept], []
-    for column, codes in zip(columns, ex.data.values.T, strict=True):
+    for column, codes in zip(ex.schema.columns, ex.data.values.T, strict=True):
         codes = np.ascontiguousarray(codes[kept])
         if column.categorical:
             features.append(_of_category(column, codes, shares))
@@ -184,7 +187,7 @@ def _labels(ex: Explainer) -> Array:
         raise ValueError("The entropy discretizer needs the targets: Explainer(model, X, y).")
     if ex.task == "classification":
         return np.column_stack([pd.factorize(target)[0] for _, target in ex.y.items()])
-    return ex.targets("The entropy discretizer")
+    return np.asarray(ex.y.to_numpy(float))
 
 
 def _entropy_edges(values: Array, shares: Array, labels: Array) -> Array:

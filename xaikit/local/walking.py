@@ -1,0 +1,44 @@
+"""A model's trees in its place, for methods whose rows have no structure to make use of."""
+
+from weakref import WeakKeyDictionary
+
+from xaikit.core.adapters.estimators import unwrap
+from xaikit.core.checks import Array
+from xaikit.core.evaluator import Evaluator
+from xaikit.core.explainer import Explainer
+from xaikit.core.model import UnreadableError, libraries_of
+from xaikit.core.readings import readings
+from xaikit.trees.evaluator import trees_for
+from xaikit.trees.model import ROUTE, TreeModel
+from xaikit.trees.reading import is_tree_model, read_trees
+
+#: Fewer rows save less than it costs to read and check the trees.
+MIN_ROWS = 4000
+
+_GUIDES: WeakKeyDictionary[Explainer, TreeModel | None] = readings()
+
+
+def predict_once(run: Evaluator, values: Array) -> tuple[Array, str]:
+    """Rows × outputs for one large table, which may be overwritten, and the route that gave them."""
+    if len(values) >= MIN_ROWS and _worth_walking(run.ex) and (trees := trees_for(run, values)):
+        run.count(len(values))
+        return trees.predict(run.schema, values), ROUTE
+    return run.predict(values, scratch=True), "general"
+
+
+def guide_for(ex: Explainer) -> TreeModel | None:
+    """Trees for a search of many small calls, each of which would take a forest milliseconds.
+
+    They are checked only on the data, so the model itself must confirm whatever they lead to.
+    """
+    if ex not in _GUIDES:
+        try:
+            _GUIDES[ex] = read_trees(ex, ex.schema, ex.watched) if _worth_walking(ex) else None
+        except UnreadableError:
+            _GUIDES[ex] = None
+    return _GUIDES[ex]
+
+
+def _worth_walking(ex: Explainer) -> bool:
+    """XGBoost and CatBoost are as quick to call as their trees are to walk."""
+    return is_tree_model(ex) and not libraries_of(unwrap(ex.model)[1]) & {"xgboost", "catboost"}
