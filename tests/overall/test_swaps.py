@@ -8,7 +8,6 @@ from tests.overall.problems import uniform
 from tests.trees.models import CAT, close, each_model, explainer
 from xaikit.overall.from_trees import Swap, tree_swaps
 from xaikit.trees.evaluator import trees_for
-from xaikit.trees.symmetric_swaps import is_symmetric
 
 
 @each_model
@@ -31,7 +30,7 @@ def test_catboosts_trees_are_found_symmetric_and_xgboosts_are_not():
         X = X if isinstance(model, CatBoostRegressor) else X.drop(columns="kind")
         ex = xk.Explainer(model.fit(X, X.u * (X.index % 4) + X.v), X)
         e = trees_for(xk.Evaluator(ex), ex.data.values).ensemble
-        return is_symmetric(e.nodes, e.words, e.trees)
+        return e.symmetric
 
     assert symmetric(CatBoostRegressor(**CAT, cat_features=["kind"], one_hot_max_size=9))
     assert not symmetric(XGBRegressor(n_estimators=3, max_depth=2))

@@ -129,6 +129,22 @@ def test_a_category_that_the_model_never_saw(name):
     assert_exact(explainer(name), rows, X[30:40])
 
 
+@pytest.mark.parametrize("name", ["hgb-labels", "lgb-labels", "cat-labels"])
+def test_the_same_code_is_another_new_category_in_each_call(name):
+    model, X = fitted(name)
+    data = X[X.d == 3].assign(d=lambda some: some.d.cat.remove_unused_categories())
+    ex = xk.Explainer(model, data)
+    for level in (7, 50):
+        assert_exact(ex, data[:9].assign(d=pd.Categorical([level] * 9)), data[9:15])
+
+
+def test_xgboosts_trees_do_not_answer_for_a_category_that_it_never_saw():
+    """It raises an error there, or takes the label for another. It never takes it as missing."""
+    ex, X = explainer("xgb-labels"), fitted("xgb-labels")[1]
+    with pytest.raises(ValueError, match=r"not fitted on the category 5|failed on the rows"):
+        xk.shapley(ex, X[:2].assign(d=pd.Categorical([5, 7])), method="tree")
+
+
 @pytest.mark.parametrize("name", ["xgb-dropout", "xgb-marker", "lgb-zero"])
 def test_dropout_weights_and_other_marks_for_missing(name):
     with_all_the_data(name)

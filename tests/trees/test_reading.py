@@ -5,6 +5,7 @@ import pytest
 
 from tests.trees.models import CASES, close, each_model, explainer
 from xaikit.trees.ensemble import assemble
+from xaikit.trees.readers import lightgbm
 from xaikit.trees.reading import read_trees
 
 
@@ -33,7 +34,18 @@ def test_the_trees_predict_as_the_model_on_and_beside_every_threshold(name):
         close(model.predict(ex.schema, rows), ex.predict_encoded(ex.schema, rows), ex)
 
 
-def test_the_depth_is_known_and_nodes_out_of_order_are_refused():
+@pytest.mark.parametrize("name", ["lgb-classes", "lgb-stopped", "lgb-forest"])
+def test_lightgbms_text_is_read_in_parts(name, monkeypatch):
+    monkeypatch.setattr(lightgbm, "_FIRST_TREES", 2)
+    monkeypatch.setattr(lightgbm, "_CHARACTERS", 9000)
+    ex = explainer(name)
+    rows = mixtures(ex)
+    close(
+        read_trees(ex, ex.schema).predict(ex.schema, rows), ex.predict_encoded(ex.schema, rows), ex
+    )
+
+
+def test_the_depth_is_known_and_nodes_out_of_order_or_without_a_value_are_refused():
     """Kernels size their scratch space by the depth, and check no bounds."""
     ex = explainer("forest")
     depth = max(tree.get_depth() for tree in ex.model.estimators_)
@@ -42,3 +54,6 @@ def test_the_depth_is_known_and_nodes_out_of_order_are_refused():
     left, right = np.array([[3, -1, -1, 1, -1], [4, -1, -1, 2, -1]])
     with pytest.raises(ValueError, match="before their parents"):
         assemble(sizes=[5], left=left, right=right, base=0, **fields)
+    left, right = np.array([[1, 3, -1, -1, -1], [2, 4, -1, -1, -1]])
+    with pytest.raises(ValueError, match="NaN"):
+        assemble(sizes=[5], left=left, right=right, base=0, **fields | {"value": left * np.nan})

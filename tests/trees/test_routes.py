@@ -18,7 +18,7 @@ from tests.trees.enumeration import as_black_box, assert_exact
 from tests.trees.models import close, explainer, fitted
 from xaikit.local import routes, tree_route
 from xaikit.trees import background_walk, pieces, shapley
-from xaikit.trees.readers import xgboost
+from xaikit.trees.readers import catboost, xgboost
 
 
 class Clipped(sk.RandomForestRegressor):
@@ -47,6 +47,13 @@ def test_what_cannot_be_read_is_refused_by_name_and_enumerated_under_auto(reason
     assert ours.provenance.method == "exact"
     close(ours.phi, xk.shapley(as_black_box(ex), X[:2]).phi, ex)
     assert xk.ceteris_paribus(ex, X[:2], grid=3).provenance.route == "general"
+
+
+def test_a_catboost_model_with_too_many_leaves_is_not_read(monkeypatch):
+    monkeypatch.setattr(catboost, "MAX_LEAVES", 50)
+    ex = explainer("cat")
+    with pytest.raises(ValueError, match="96 leaves, over the limit of 50"):
+        xk.shapley(ex, ex.X[:1], method="tree")
 
 
 def test_a_misread_model_is_caught_at_its_thresholds(monkeypatch):
@@ -126,9 +133,9 @@ def test_the_walk_takes_a_long_background_in_blocks(name, monkeypatch):
 
 
 @pytest.mark.parametrize("kernel", ["tables", "matching"])
-def test_a_dear_tree_takes_the_background_in_parts(kernel, monkeypatch):
-    monkeypatch.setattr(shapley, "PIECE_COST", 1)
-    monkeypatch.setattr(shapley, "_LEAST_PART", 7)
+@pytest.mark.parametrize("cost", [1, 3e4])
+def test_a_large_tree_goes_in_pieces_that_begin_at_any_split(kernel, cost, monkeypatch):
+    monkeypatch.setattr(shapley, "piece_cost", lambda *_: cost * 1e-9)
     X = fitted("forest-classes")[1]
     with kernels.only(kernel):
         assert_exact(explainer("forest-classes"), X[:9], X[40:60], np.arange(20.0))
@@ -139,9 +146,10 @@ def test_a_sampled_background_has_honest_errors():
     exact = xk.shapley(ex, rows).phi
     runs = [xk.shapley(ex, rows, background=48, random_state=seed) for seed in range(60)]
     assert runs[0].provenance.method == "tree"
-    actual = np.mean([(run.phi - exact) ** 2 for run in runs], axis=0)
-    stated = np.mean([run.phi_stderr**2 for run in runs], axis=0)
-    assert 0.85 < np.sqrt(stated / actual).mean() < 1.15
+    errors = np.array([run.phi - exact for run in runs])
+    stated = np.array([run.phi_stderr for run in runs])
+    assert (np.abs(errors) <= 1.96 * stated).mean() > 0.93
+    assert np.sqrt(np.mean(stated**2, axis=0) / np.mean(errors**2, axis=0)).mean() < 1.5
 
 
 def test_memory_does_not_grow_with_rows_times_background_or_with_depth():

@@ -10,7 +10,7 @@ import xaikit as xk
 from tests.trees import kernels
 from tests.trees.enumeration import assert_exact
 from tests.trees.models import close, each_model, explainer, fitted
-from xaikit.trees import symmetric
+from xaikit.trees import symmetric_shapley
 from xaikit.trees.reading import read_trees
 
 
@@ -29,10 +29,10 @@ def test_path_dependent_values_are_those_of_enumeration(name):
 
 @pytest.mark.parametrize("name", ["cat", "cat-nan-last", "cat-labels", "cat-classes", "cat-sum"])
 def test_symmetric_trees_explain_each_kind_of_row_once(name, monkeypatch):
-    monkeypatch.setattr(symmetric, "_CELLS", 300)
+    monkeypatch.setattr(symmetric_shapley, "_CELLS", 300)
     ex, X = explainer(name, additive=True), fitted(name)[1]
     rows = X.take(np.arange(300) % len(X), axis=0)
-    assert symmetric.pays(read_trees(ex, ex.schema).ensemble, len(rows))
+    assert symmetric_shapley.pays(read_trees(ex, ex.schema).ensemble, len(rows))
     assert_exact(ex, rows, X[20:24], np.arange(4))
     assert_exact(ex, rows, groups={"both": [ex.features[0], ex.features[3]]})
 

@@ -29,12 +29,13 @@ def inlined_kernel(function: Function) -> Function:
 
 
 def ordered_kernel(function: Function) -> Function:
-    """An inner kernel that keeps its order. Free to reorder, LLVM moves divisions into loops."""
-    return cast(Function, _compile(function, {**_INNER, "fastmath": {"contract", "nsz"}}))
+    """An inlined kernel that keeps its order. Free to reorder, LLVM moves divisions into loops."""
+    options = {**_INNER, "forceinline": True, "fastmath": {"contract", "nsz"}}
+    return cast(Function, _compile(function, options))
 
 
 def _compile(function: Callable[..., Any], options: dict[str, Any]) -> Any:
-    options = {"nogil": True, "error_model": "numpy", **options}
+    options = {"nogil": True, "no_cfunc_wrapper": True, "error_model": "numpy", **options}
     try:
         return numba.njit(cache=True, **options)(function)
     except RuntimeError:  # neither the installation nor the user's cache can be written

@@ -7,9 +7,10 @@ import numpy as np
 
 from xaikit.core.adapters.estimators import unwrap
 from xaikit.core.checks import Array
-from xaikit.core.evaluator import batches, n_workers
+from xaikit.core.evaluator import batches
 from xaikit.core.explainer import Explainer
 from xaikit.core.model import UnreadableError, model_name
+from xaikit.core.workers import n_workers
 from xaikit.games.spread import NO_GAMES, Spread
 from xaikit.games.widening import widened
 from xaikit.local.request import Answer, Request

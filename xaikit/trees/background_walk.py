@@ -72,7 +72,7 @@ def costs(plan: Plan, n_rows: int, n_background: int, pairs: bool) -> Array:
 
 def rough_costs(e: Ensemble, n_background: int) -> Array:
     """Rougher still, for one row, without a plan."""
-    return np.asarray(5 * (n_background + 100) * np.sqrt(e.trees[:, 1] - e.trees[:, 0]))
+    return np.asarray(5 * (n_background + 100) * np.sqrt(e.sizes))
 
 
 def add_values(

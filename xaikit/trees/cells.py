@@ -27,7 +27,7 @@ def write_by_player(sums: Array, out: Array) -> None:
     if out.ndim == 3:
         out[:] = sums.T
     else:
-        _write_pairs(sums, np.empty((8, sums.shape[1])), out)
+        _write_pairs(sums, np.empty((min(8, len(out)), sums.shape[1])), out)
 
 
 @inner_kernel
@@ -43,9 +43,13 @@ def _write_pairs(sums: Array, strip: Array, out: Array) -> None:
             for r in range(n_rows):
                 index, matrix = strip[r], out[first + r]
                 for i in range(n):
-                    total, at = 0.0, np.uint64(i * (i + 1) // 2)
-                    for j in range(n):
+                    total, below = 0.0, index[cell(i, 0, True) :]
+                    for j in range(i):
+                        matrix[i, j, m] = half = below[j] / 2
+                        total += half
+                    at = cell(i, i, True)
+                    for j in range(np.uint64(i + 1), np.uint64(n)):
+                        at += j
                         matrix[i, j, m] = half = index[at] / 2
-                        total += half * (j != i)
-                        at += np.uint64(1 if j < i else j + 1)
-                    matrix[i, i, m] = index[cell(i, i, True)] - total
+                        total += half
+                    matrix[i, i, m] = below[i] - total

@@ -9,12 +9,13 @@ import numpy as np
 import pandas as pd
 
 from xaikit.core.checks import Array
-from xaikit.core.columns import Column, Integer, Real, Time
+from xaikit.core.columns import Column, Time
 from xaikit.core.model import UnreadableError
 from xaikit.core.schema import Schema
 
 #: Turns a column's distinct values into the model's codes for them.
 Coder = Callable[[list[Any]], Any]
+_NOTHING: Any = None, pd.Index([], np.int64), np.empty(0)
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,6 +30,8 @@ class Coding:
     tiny: float = 0.0
     #: Values that count as missing: one for all features or one for each, with NaN for none.
     markers: tuple[Any, ...] = ()
+    #: By feature: its column of labels, the codes met in it so far, and what they become.
+    _met: dict[int, tuple[Column, pd.Index, Array]] = field(default_factory=dict)
 
     def features(self, schema: Schema, values: Array, at: Array | None = None) -> Array:
         """A new matrix of the model's features. ``values`` may hold only the columns ``at``."""
@@ -36,8 +39,8 @@ class Coding:
         if self.coders or not schema.all_float:
             for k, j in enumerate(range(out.shape[1]) if at is None else at.tolist()):
                 column = schema.columns[j]
-                if j in self.coders or not is_number(column):
-                    out[:, k] = _recoded(column, out[:, k], self.coders.get(j, _as_numbers))
+                if j in self.coders or not (column.is_number or column.boolean):
+                    out[:, k] = self._recoded(j, column, out[:, k])
         if self.dtype != np.float64:
             with np.errstate(over="ignore"):
                 np.copyto(out, out.astype(self.dtype))
@@ -47,12 +50,26 @@ class Coding:
             out[out == (marker if at is None or not np.ndim(marker) else marker[at])] = np.nan
         return out
 
-
-def is_number(column: Column) -> bool:
-    """Whether a column's codes are its values."""
-    if type(column) is Integer:
-        return not column.origin and not len(column.far_codes)
-    return type(column) is Real or column.boolean
+    def _recoded(self, j: int, column: Column, codes: Array) -> Array:
+        if isinstance(column, Time):
+            raise UnreadableError(f"The trees split on times (column {column.name!r}).")
+        bits = codes.view(np.int64)  # None and NaN can be different categories
+        last, met, recoded = self._met.get(j, _NOTHING)
+        if last is not column:  # beyond the data's levels, a code means something else in each call
+            _, met, recoded = _NOTHING
+        if ((at := met.get_indexer(bits)) < 0).any():
+            new, coder = pd.unique(bits[at < 0]), self.coders.get(j, _as_numbers)
+            try:
+                recoded = np.append(recoded, coder(column.values(new.view(float))))
+            except (TypeError, ValueError) as error:
+                raise UnreadableError(
+                    f"The trees cannot take column {column.name!r}: {error}"
+                ) from error
+            met = pd.Index(np.append(met, new))
+            at = met.get_indexer(bits)
+            if column.categorical:
+                self._met[j] = column, met, recoded
+        return np.asarray(recoded[at])
 
 
 def category_columns(schema: Schema) -> list[int]:
@@ -77,15 +94,3 @@ def _look_up(codes: dict[Any, int], labels: list[Any]) -> list[float]:
 
 def _as_numbers(labels: list[Any]) -> list[float]:
     return [np.nan if pd.isna(label) else float(label) for label in labels]
-
-
-def _recoded(column: Column, codes: Array, coder: Coder) -> Array:
-    if isinstance(column, Time):
-        raise UnreadableError(f"The trees split on times (column {column.name!r}).")
-    # By their bits, since None and NaN can be different categories.
-    inverse, distinct = pd.factorize(codes.view(np.int64))
-    try:
-        recoded: Array = np.array(coder(column.values(distinct.view(float))), float)[inverse]
-    except (TypeError, ValueError) as error:
-        raise UnreadableError(f"The trees cannot take column {column.name!r}: {error}") from error
-    return recoded

@@ -4,12 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from xaikit.core.checks import Array
-from xaikit.core.compiled import inner_kernel
+from xaikit.core.compiled import inlined_kernel, inner_kernel
 from xaikit.core.model import UnreadableError
 
 #: A value goes left if it is at most the threshold. Where ``n_words`` is not zero, the value is a
@@ -52,6 +53,23 @@ class Ensemble:
         """Which nodes are not leaves."""
         splits: Array = self.nodes["left"] != self.nodes["right"]
         return splits
+
+    @property
+    def sizes(self) -> Array:
+        """Each tree's number of nodes."""
+        sizes: Array = self.trees[:, 1] - self.trees[:, 0]
+        return sizes
+
+    @property
+    def row_cost(self) -> float:
+        """Rough nanoseconds to take one row through all the trees."""
+        return 1.0 + len(self.trees) * max(20, self.depth + self.value.shape[1])
+
+    @cached_property
+    def symmetric(self) -> bool:
+        """Whether every tree is complete, lies level by level, and has one test for each level."""
+        complete = not (self.sizes & (self.sizes + 1)).any()
+        return complete and _levels_agree(self.nodes, self.words, self.trees)
 
     def select(self, margins: Array, signs: Array, offsets: Array) -> Ensemble:
         """The ensemble that gives ``signs * margin[margins] + offsets``; each margin comes once."""
@@ -100,6 +118,9 @@ def assemble(
     )
     if not ordered:
         raise UnreadableError("This model stores some nodes before their parents.")
+    value = _plain(value[:, None] if value.ndim == 1 else value, float)
+    if np.isnan(value.sum()) and np.isnan(value[left < 0]).any():
+        raise UnreadableError("Some leaves of this model are NaN.")
     sets = sets or {}
     lengths = np.array([len(words) for words in sets.values()], np.int64)
     nodes["n_words"][list(sets)] = lengths
@@ -108,7 +129,7 @@ def assemble(
         nodes,
         np.concatenate([*sets.values(), np.zeros(1, np.uint32)]),
         _plain(cover, float),
-        _plain(value[:, None] if value.ndim == 1 else value, float),
+        value,
         trees,
         np.array(base, float).ravel(),
         int(depths.max(initial=0)),
@@ -154,12 +175,38 @@ def _fill(
 
 
 @inner_kernel
+def _levels_agree(nodes: Array, words: Array, trees: Array) -> bool:
+    for tree in range(len(trees)):
+        root, first = trees[tree, 0], 0
+        for i in range((trees[tree, 1] - root) // 2):
+            first = i if i == 2 * first + 1 else first
+            a, b = nodes[root + i], nodes[root + first]
+            if not (
+                min(a.left, a.right) == root + 2 * i + 1
+                and max(a.left, a.right) == root + 2 * i + 2
+                and (a.left < a.right) == (b.left < b.right)
+                and (a.feature, a.missing_left, a.n_words) == (b.feature, b.missing_left, b.n_words)
+                and a.threshold == b.threshold
+            ):
+                return False
+            for k in range(a.n_words):
+                if words[a.first_word + k] != words[b.first_word + k]:
+                    return False
+    return True
+
+
+@inlined_kernel
+def at_most(x: float, threshold: float, missing_left: bool) -> bool:
+    """The test of a numeric split. A loop over rows vectorises if it calls this directly."""
+    return not x > threshold if missing_left else x <= threshold
+
+
+@inlined_kernel
 def goes_left(node: Any, words: Array, x: float) -> Any:
     """1 for left and 0 for right, which index the node's ``children``."""
-    missing_left = np.uint32(x != x) & node.missing_left
     if node.n_words == 0:
-        return np.uint32(x <= node.threshold) | missing_left
+        return np.uint32(at_most(x, node.threshold, node.missing_left != 0))
     if 0 <= x < 32.0 * node.n_words:
         code = np.uint32(x)
         return np.uint32(words[node.first_word + (code >> np.uint32(5))] >> (code & 31) & 1)
-    return missing_left
+    return np.uint32(x != x) & node.missing_left

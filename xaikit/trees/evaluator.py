@@ -1,5 +1,6 @@
 """The way from a method's evaluator to its model's trees."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from weakref import WeakKeyDictionary
 
@@ -25,15 +26,22 @@ class _Checked:
 _CHECKED: WeakKeyDictionary[Evaluator, _Checked] = WeakKeyDictionary()
 
 
-def trees_for(run: Evaluator, *tables: Array) -> TreeModel | None:
+def trees_for(
+    run: Evaluator, *tables: Array, grids: Mapping[int, Array] | None = None
+) -> TreeModel | None:
     """The model's trees, if they give its predictions for encoded rows such as these.
 
     They are checked once for each evaluator, and again whenever rows bring a kind of value that
-    the model may refuse.
+    the model may refuse. ``grids`` has, by column, further values that the rows will be given.
     """
     last = _CHECKED.get(run)
     if (last and not last.trees) or not (last or is_tree_model(run.ex)):
         return None
+    if grids:
+        varied = np.tile(tables[0][0], (max(map(len, grids.values())), 1))
+        for j, codes in grids.items():
+            varied[: len(codes), j] = codes
+        tables = (*tables, varied)
     odd = np.any([*map(odd_columns, tables), *([last.odd] if last else [])], axis=0)
     if last is None or last.schema is not run.schema or (odd != last.odd).any():
         try:

@@ -23,11 +23,12 @@ import functools
 from typing import Any
 
 import numpy as np
+from scipy.special import roots_sh_legendre
 
 from xaikit.core.checks import Array
 from xaikit.core.compiled import ordered_kernel
 from xaikit.trees.cells import cell
-from xaikit.trees.ensemble import Ensemble, goes_left
+from xaikit.trees.ensemble import Ensemble, at_most, goes_left
 from xaikit.trees.plan import Plan
 
 #: Rows that walk a tree together.
@@ -37,7 +38,7 @@ BLOCK = 128
 def costs(plan: Plan, pairs: bool) -> Array:
     """Rough nanoseconds for each tree and row."""
     k = plan.trees["n_slots"]
-    cost: Array = (plan.trees["stop"] - plan.trees["start"]) * (1 + k / 4) * (k / 3 if pairs else 1)
+    cost: Array = plan.lengths * (1 + k / 4) * (k / 3 if pairs else 1)
     return cost
 
 
@@ -50,8 +51,9 @@ def add_values(e: Ensemble, plan: Plan, trees: slice, X: Array, pairs: bool, out
         e.words,
         plan.steps,
         some,
-        *_gauss_legendre(n_points),
+        *_gauss_legendre(1 << n_points.bit_length()),
         X,
+        n_rows if n_rows > 1 else None,
         pairs,
         _aligned(2 * depth, n_points, n_rows),
         _aligned(depth + 1, 2, n_rows),
@@ -66,8 +68,7 @@ def _gauss_legendre(most: int) -> tuple[Array, Array]:
     """Line n has the n points on [0, 1], and their weights."""
     points, weights = np.zeros((2, most + 1, most))
     for n in range(1, most + 1):
-        x, w = np.polynomial.legendre.leggauss(n)
-        points[n, :n], weights[n, :n] = (x + 1) / 2, w / 2
+        points[n, :n], weights[n, :n] = roots_sh_legendre(n)
     return points, weights
 
 
@@ -88,6 +89,7 @@ def _walk(
     points: Array,
     weights: Array,
     X: Array,
+    several: int | None,
     pairs: bool,
     state: Array,
     turns: Array,
@@ -98,8 +100,9 @@ def _walk(
     """``state`` holds, by edge, P on the way down and H on the way up.
 
     ``turns`` holds, one past each split's depth, where rows went (1, −1, or 0 if failed) and u.
+    ``several`` counts the rows, or is None for one: numba then compiles this without their loops.
     """
-    n_rows = X.shape[1]
+    n_rows = 1 if several is None else several
     for r in range(n_rows):
         turns[0, 0, r] = -1.0  # so that all rows pass the test of edge 0, which is none
     for tree in range(len(trees)):
@@ -112,45 +115,40 @@ def _walk(
             step = steps[s]
             depth = np.int64(step.edge >> 1)
             path[depth, 0] = s
-            _turn(nodes[step.node], words, step, X, turns)
+            _turn(nodes[step.node], words, step, X, n_rows, turns)
             if not (step.ends[0] & step.ends[1]):
-                _descend(step, t, n_points, turns[depth + 1, 1], state)
+                _descend(step, t, n_points, n_rows, turns[depth + 1, 1], state)
                 continue
             # Go back up to the parent of the next step, or at the end through the root.
             for level in range(depth, (steps[s + 1].edge >> 1) - 1 if s + 1 < stop else -1, -1):
                 closing, u = steps[path[level, 0]], turns[level + 1, 1]
                 if pairs:
-                    _credit_pairs(steps, path, level, t, w, n_points, turns, state, terms, out)
-                _ascend(
-                    closing,
-                    t,
-                    w,
-                    n_points,
-                    u,
-                    state,
-                    out[cell(closing.player, closing.player, pairs)],
-                )
+                    _credit_pairs(
+                        steps, path, level, t, w, n_points, n_rows, turns, state, terms, out
+                    )
+                phi = out[cell(closing.player, closing.player, pairs)]
+                _ascend(closing, t, w, n_points, n_rows, u, state, phi)
 
 
 @ordered_kernel
-def _turn(node: Any, words: Array, step: Any, X: Array, turns: Array) -> None:
+def _turn(node: Any, words: Array, step: Any, X: Array, n_rows: int, turns: Array) -> None:
     x, before = X[node.feature], turns[step.earlier >> 1, 0]
     went, u = turns[(step.edge >> 1) + 1, 0], turns[(step.edge >> 1) + 1, 1]
     wanted, p = 1.0 if step.earlier & 1 else -1.0, step.share
     if node.n_words:
-        for r in range(len(x)):
+        for r in range(n_rows):
             left, passed = goes_left(node, words, x[r]), before[r] == wanted
             went[r], u[r] = passed * (2.0 * left - 1.0), passed * (left - p)
         return
-    threshold, missing = node.threshold, 1.0 * node.missing_left
-    for r in range(len(x)):
-        left = 1.0 if x[r] <= threshold else 0.0 if x[r] > threshold else missing
+    threshold, missing_left = node.threshold, node.missing_left != 0
+    for r in range(n_rows):
+        left = 1.0 if at_most(x[r], threshold, missing_left) else 0.0
         passed = before[r] == wanted
         went[r], u[r] = 2.0 * left - 1.0 if passed else 0.0, left - p if passed else 0.0
 
 
 @ordered_kernel
-def _descend(step: Any, t: Array, n_points: int, u: Array, state: Array) -> None:
+def _descend(step: Any, t: Array, n_points: int, n_rows: int, u: Array, state: Array) -> None:
     """Give each child its P, or if it is a leaf, its H."""
     p, below = step.share, (step.edge | 1) + 1
     open_right, open_left = 1.0 - step.ends[0], 1.0 - step.ends[1]
@@ -158,7 +156,7 @@ def _descend(step: Any, t: Array, n_points: int, u: Array, state: Array) -> None
     for q in range(n_points):
         slope = t[q] / (step.z * (1 - t[q]) + t[q])
         here, right, left = state[step.edge, q], state[below, q], state[below + 1, q]
-        for r in range(len(u)):
+        for r in range(n_rows):
             chance = here[r]
             leftward = chance * (p + slope * u[r])
             left[r] = open_left * leftward + left_value
@@ -167,7 +165,7 @@ def _descend(step: Any, t: Array, n_points: int, u: Array, state: Array) -> None
 
 @ordered_kernel
 def _ascend(
-    step: Any, t: Array, w: Array, n_points: int, u: Array, state: Array, phi: Array
+    step: Any, t: Array, w: Array, n_points: int, n_rows: int, u: Array, state: Array, phi: Array
 ) -> None:
     """Credit the split's player, and replace the split's P by its H."""
     p, below = step.share, (step.edge | 1) + 1
@@ -178,12 +176,12 @@ def _ascend(
         if step.ends[0] & step.ends[1]:
             gap = step.value[1] - step.value[0]
             mean = step.value[0] + p * gap
-            for r in range(len(u)):
+            for r in range(n_rows):
                 change = u[r] * gap
                 phi[r] += weight * here[r] * change
                 here[r] = mean + slope * change
         else:
-            for r in range(len(u)):
+            for r in range(n_rows):
                 gap, turn, low = left[r] - right[r], u[r], right[r]
                 phi[r] += weight * here[r] * turn * gap
                 here[r] = low + (p + slope * turn) * gap
@@ -197,6 +195,7 @@ def _credit_pairs(
     t: Array,
     w: Array,
     n_points: int,
+    n_rows: int,
     turns: Array,
     state: Array,
     terms: Array,
@@ -207,7 +206,7 @@ def _credit_pairs(
     ∂ log P / ∂t_i is (1 − z_i) / f_i for a row that passed all of i's tests, else −1 / (1 − t).
     """
     step, u = steps[path[depth, 0]], turns[depth + 1, 1]
-    below, failed, n_rows = (step.edge | 1) + 1, terms[n_points], len(u)
+    below, failed = (step.edge | 1) + 1, terms[n_points]
     leaves = 1.0 * (step.ends[0] & step.ends[1])
     for r in range(n_rows):
         failed[r] = 0.0

@@ -15,7 +15,8 @@ STEP = np.dtype(
     [
         ("node", "u4"),
         ("player", "u4"),
-        # The edge that leads here: 2 × depth, plus 1 for a left child.
+        # The step above, and the edge that leads here: 2 × depth, plus 1 for a left child.
+        ("parent", "u4"),
         ("edge", "u4"),
         # The last edge above that left a split on the same player, or 0 if there is none.
         ("earlier", "u4"),
@@ -23,7 +24,7 @@ STEP = np.dtype(
         ("slot", "u4"),
         ("n_slots", "u4"),
         # Right, then left: whether the child ends the walk, and its value if so.
-        ("ends", "2u4"),
+        ("ends", "2u2"),
         ("value", "2f8"),
         # The share of the cover that goes left, and the product of the player's shares above.
         ("share", "f8"),
@@ -52,18 +53,29 @@ class Plan:
         running = np.concatenate([[0], np.cumsum(by_step)])
         return np.asarray(running[self.trees["stop"]] - running[self.trees["start"]])
 
+    @property
+    def lengths(self) -> Array:
+        """Each tree's number of steps."""
+        return np.asarray(self.trees["stop"] - self.trees["start"])
+
+    def above(self, step: int) -> Array:
+        """The steps on the way to this one, from the root."""
+        path = []
+        while self.steps[step]["edge"]:
+            path.append(step := self.steps[step]["parent"])
+        return np.array(path[::-1], np.int64)
+
 
 def make_plan(e: Ensemble, player: Array, margin: int) -> Plan:
     """``player`` is each feature's. The trees of other margins get no steps."""
-    sizes = e.trees[:, 1] - e.trees[:, 0]
     own = (e.trees[:, 2] <= margin) & (margin < e.trees[:, 2] + e.value.shape[1])
-    steps, trees = np.empty(sizes[own].sum() // 2, STEP), np.zeros(len(e.trees), _SUMMARY)
-    largest = int(sizes.max(initial=0)) + 2
-    stack, path = np.empty((2, largest, 3), np.int64)
-    scratch = (np.empty(largest), stack, path, np.empty((largest, 2)))
+    steps, trees = np.empty(e.sizes[own].sum() // 2, STEP), np.zeros(len(e.trees), _SUMMARY)
+    stack, path = np.empty((e.depth + 2, 2), np.int64), np.empty(e.depth, np.int64)
+    scratch = (np.empty(e.sizes.max(initial=0)), stack, path, np.empty((e.depth + 2, 2)))
     latest = np.zeros(player.max() + 1, np.int64)
     n = _plan(e.nodes, e.cover, e.value, e.trees, player, margin, latest, *scratch, steps, trees)
-    return Plan(steps[:n], trees)
+    steps.resize(n, refcheck=False)  # one class of many takes few of a tree's steps
+    return Plan(steps, trees)
 
 
 @inner_kernel
@@ -89,11 +101,10 @@ def _plan(
         summary.start = summary.stop = n
         if not 0 <= m < value.shape[1]:
             continue
-        for at in range(root, trees[tree, 1]):
-            constant[at - root] = value[at, m] if nodes[at].left == at else np.nan
         for at in range(trees[tree, 1] - 1, root - 1, -1):
             left, right = constant[nodes[at].left - root], constant[nodes[at].right - root]
-            constant[at - root] = left if left == right else np.nan
+            shared = left if left == right else np.nan
+            constant[at - root] = value[at, m] if nodes[at].left == at else shared
         if constant[0] == constant[0]:
             summary.mean = constant[0]
             continue
@@ -105,7 +116,7 @@ def _plan(
             depth = stack[top - 1, 1] >> 1 if top else 0
             while n_open > depth:
                 n_open -= 1
-                closed = steps[path[n_open, 0]]
+                closed = steps[path[n_open]]
                 latest[closed.player] = closed.earlier
             if not top:
                 break
@@ -115,7 +126,7 @@ def _plan(
             step.node, step.edge, step.player = at, edge, player[node.feature]
             step.slot, step.n_slots, step.z, step.mixed = 0, 0, 1.0, 1.0
             if depth:
-                parent = steps[path[depth - 1, 0]]
+                step.parent, parent = path[depth - 1], steps[path[depth - 1]]
                 z = parent.z * (parent.share if edge & 1 else 1 - parent.share)
                 latest[parent.player], reach[depth, 1] = edge, z
                 step.slot = step.n_slots = parent.n_slots
@@ -123,7 +134,7 @@ def _plan(
                     step.mixed = parent.mixed * z * (2 - z) / (parent.z * (2 - parent.z))
             step.earlier = earlier = latest[step.player]
             if earlier:
-                step.slot, step.z = steps[path[(earlier >> 1) - 1, 0]].slot, reach[earlier >> 1, 1]
+                step.slot, step.z = steps[path[(earlier >> 1) - 1]].slot, reach[earlier >> 1, 1]
             else:
                 step.n_slots += 1
             total = cover[node.left] + cover[node.right]
@@ -138,6 +149,6 @@ def _plan(
                 top += leaf != leaf
             summary.n_slots = max(summary.n_slots, np.int64(step.n_slots))
             summary.depth = max(summary.depth, depth + 1)
-            path[depth, 0], n_open, n = n, depth + 1, n + 1
+            path[depth], n_open, n = n, depth + 1, n + 1
         summary.stop = n
     return n

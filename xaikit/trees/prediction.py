@@ -26,7 +26,7 @@ def margins(ensemble: Ensemble, X: Array, workers: int = 1) -> Array:
         scratch = np.empty((3, min(block, rows.stop - rows.start)), np.uint32)
         _add_leaves(e.nodes, e.words, e.value, e.trees, X[rows], out[rows], *scratch)
 
-    size = rows_per_piece(len(X), 20.0 * len(e.trees) + 1, workers, 64)
+    size = rows_per_piece(len(X), e.row_cost, workers, 64)
     run_pieces(work, batches(len(X), size), workers)
     return out
 

@@ -14,9 +14,9 @@ from numba.cpython.unsafe.numbers import trailing_zeros
 from xaikit.core.checks import Array
 from xaikit.core.compiled import inner_kernel
 from xaikit.core.evaluator import batches
+from xaikit.trees import symmetric
 from xaikit.trees.ensemble import Ensemble, goes_left
 from xaikit.trees.pieces import rows_per_piece, run_pieces
-from xaikit.trees.prediction import margins
 
 #: The last of the 128 bits stays free, to end a run.
 _POINTS = 127
@@ -32,17 +32,15 @@ def profile_margins(
     """
     starts = np.cumsum([0, *(len(values) for _, values in grids)])
     out = np.empty((len(X), starts[-1], len(ensemble.base)))
-    own = margins(ensemble, X, workers)
     for first in range(0, max(len(values) for _, values in grids), _POINTS):
         parts = [(features, values[first : first + _POINTS]) for features, values in grids]
-        _sweep(ensemble, X, own, parts, starts[:-1] + first, out, workers)
+        _sweep(ensemble, X, parts, starts[:-1] + first, out, workers)
     return out
 
 
 def _sweep(
     e: Ensemble,
     X: Array,
-    own: Array,
     grids: Sequence[tuple[Array, Array]],
     starts: Array,
     out: Array,
@@ -50,26 +48,41 @@ def _sweep(
 ) -> None:
     """Write the profiles over grids of at most ``_POINTS`` into ``out``, each from its start."""
     sizes = np.array([len(values) for _, values in grids])
-    grid_of, points = np.full(X.shape[1], -1), np.zeros((X.shape[1], _POINTS))
+    grid_of, points = np.full(X.shape[1], -1), np.zeros((X.shape[1], sizes.max()))
     for g, (features, values) in enumerate(grids):
         grid_of[features], points[features, : len(values)] = g if len(values) else -1, values.T
     everyone = np.array([divmod(2**size - 1, 2**64)[::-1] for size in sizes.tolist()], np.uint64)
-    largest = int((e.trees[:, 1] - e.trees[:, 0]).max(initial=1))
-    offsets = np.cumsum(sizes + 1) - (sizes + 1)
+    # Each grid's marks have one more to end a run. The very last is the row's own margin.
+    offsets, trees = np.cumsum([0, *(sizes + 1)]), (e.nodes, e.words, e.value, e.trees)
 
     def work(rows: slice) -> None:
-        marks = np.zeros((rows.stop - rows.start, len(e.base), (sizes + 1).sum()))
-        lefts, stack = np.empty((2, largest, 4), np.uint64)
-        tables = (grid_of, points, sizes, offsets, everyone, everyone.copy())
-        _mark_runs(e.nodes, e.words, e.value, e.trees, X[rows], *tables, lefts, stack, marks)
-        marks[:, :, offsets] += own[rows, :, None]
-        for start, offset, size in zip(starts, offsets, sizes, strict=True):
-            curves = out[rows, start : start + size].swapaxes(1, 2)
-            np.cumsum(marks[:, :, offset : offset + size], axis=2, out=curves)
+        own, n_marks = X[rows], offsets[-1] + 1
+        if e.symmetric:
+            marks = np.zeros((len(e.base), n_marks, len(own)))
+            scratch = np.empty((2, max(len(own), _POINTS)), np.uint32)
+            symmetric.mark_runs(*trees, own.T.copy(), grid_of, points, offsets, scratch, marks)
+            marks = marks.transpose(2, 0, 1).copy()
+        else:
+            marks = np.zeros((len(own), len(e.base), n_marks))
+            lefts, stack = np.empty((2, e.sizes.max(initial=1), 4), np.uint64)
+            tables = (grid_of, points, sizes, offsets, everyone, everyone.copy())
+            _mark_runs(*trees, own, *tables, lefts, stack, marks)
+        _add_up(marks, e.base, offsets, starts, out[rows])
 
-    size = rows_per_piece(len(X), 500.0 * len(e.trees) + 1, workers)
-    size = min(size, max(1, 2**18 // (len(e.base) * int((sizes + 1).sum()))))
+    size = rows_per_piece(len(X), 25 * e.row_cost, workers)
+    size = min(size, max(1, 2**18 // (len(e.base) * int(offsets[-1]))))
     run_pieces(work, batches(len(X), size), workers)
+
+
+@inner_kernel
+def _add_up(marks: Array, base: Array, offsets: Array, starts: Array, out: Array) -> None:
+    for r in range(len(marks)):
+        for m in range(len(base)):
+            for g in range(len(starts)):
+                level = base[m] + marks[r, m, -1]
+                changes, curve = marks[r, m, offsets[g] : offsets[g + 1] - 1], out[r, starts[g] :]
+                for point in range(len(changes)):
+                    curve[point, m] = level = level + changes[point]
 
 
 @inner_kernel
@@ -89,7 +102,10 @@ def _mark_runs(
     stack: Array,
     marks: Array,
 ) -> None:
-    """Add to ``marks`` each change, from one point to the next, of a profile less the row's own."""
+    """Add to ``marks`` each change, from one point to the next, of a profile less the row's own.
+
+    The last mark takes the row's own leaves.
+    """
     for tree in range(len(trees)):
         root, margin = np.uint64(trees[tree, 0]), trees[tree, 2]
         for k in range(trees[tree, 1] - trees[tree, 0]):
@@ -113,6 +129,8 @@ def _mark_runs(
                     top += (low | high) != 0
                 at = node.children[left]
             own = at
+            for m in range(value.shape[1]):
+                marks[r, margin + m, -1] += value[own, m]
             while top:
                 top -= 1
                 at, g = stack[top, 0], np.int64(stack[top, 1])

@@ -8,7 +8,7 @@ import numpy as np
 
 from xaikit.core.checks import Array
 from xaikit.core.evaluator import batches
-from xaikit.trees import background_leaves, background_walk, path_dependent, symmetric
+from xaikit.trees import background_leaves, background_walk, path_dependent, symmetric_shapley
 from xaikit.trees.cells import n_cells, write_by_player
 from xaikit.trees.ensemble import Ensemble
 from xaikit.trees.pieces import PIECE_COST, THREAD_COST, by_cost, piece_cost, run_tasks
@@ -16,9 +16,6 @@ from xaikit.trees.plan import Plan, make_plan
 
 #: With fewer rows than this, going leaf by leaf cannot pay for the plan that it needs.
 _FEW_ROWS = 8
-#: Each part of a background walks the tree anew, so parts are long: this many usual pieces, and
-#: no fewer than this many rows.
-_LONGEST, _LEAST_PART = 20, 128
 
 #: Adds to margins × cells × rows, at about this cost.
 Job = tuple[Callable[[Array], None], float]
@@ -49,14 +46,14 @@ class TreeGames:
         return mean
 
     def path_dependent(self, X: Array, out: Array, report: Callable[[float], None]) -> None:
-        if not self.pairs and symmetric.pays(self.ensemble, len(X)):
+        if not self.pairs and symmetric_shapley.pays(self.ensemble, len(X)):
             self._by_levels(X, None, out, report)
             return
         plans = [Plan(plan.steps, plan.trees[plan.trees["n_slots"] > 0]) for plan in self.plans]
         costs = [path_dependent.costs(plan, self.pairs) for plan in plans]
         total = len(X) * sum(cost.sum() for cost in costs)
         workers = self.workers if total > 4 * THREAD_COST else 1
-        size = min(path_dependent.BLOCK, 16 * -(-len(X) // (16 * workers)))
+        size = _rows_per_block(len(X), max(cost.max(initial=1) for cost in costs), workers)
         groups = [by_cost(cost * size, PIECE_COST) for cost in costs]
 
         def task(rows: slice) -> Iterator[None]:
@@ -79,7 +76,7 @@ class TreeGames:
         out: Array,
         report: Callable[[float], None],
     ) -> None:
-        if not self.pairs and symmetric.pays(self.ensemble, len(X), len(background)):
+        if not self.pairs and symmetric_shapley.pays(self.ensemble, len(X), len(background)):
             self._by_levels(X, (background, weights), out, report)
             return
         jobs = self._jobs(np.concatenate([X, background]).T.copy(), np.array(weights, float))
@@ -112,18 +109,20 @@ class TreeGames:
     ) -> None:
         """``against`` is a background and its weights, or None for the path-dependent game."""
         e, out[:] = self.ensemble, 0
-        for levels in symmetric.by_levels(e, self.player, len(against[0]) if against else 0):
-            games, kinds = (
-                TreeGames(levels.ensemble, levels.player, False, self.workers),
-                levels.kinds,
-            )
+        for levels in symmetric_shapley.by_levels(
+            e, self.player, len(against[0]) if against else 0
+        ):
+            games = TreeGames(levels.ensemble, levels.player, workers=self.workers)
+            kinds = levels.kinds
             table = np.zeros((*kinds.shape, len(e.base)))
             if against:
-                games.marginal(kinds, levels.turns(against[0]), against[1], table, lambda _: None)
+                games.marginal(
+                    kinds, levels.features(against[0]), against[1], table, lambda _: None
+                )
             else:
                 games.path_dependent(kinds, table, lambda _: None)
             levels.add_values(table, X, out, self.workers)
-            report(len(levels.tests) / len(e.trees))
+            report(len(levels.owner) / len(e.trees))
 
     def _jobs(self, both: Array, weights: Array) -> list[Job]:
         """Each tree goes to the kernel that should be faster for it."""
@@ -133,20 +132,17 @@ class TreeGames:
         if n_rows >= _FEW_ROWS:
             sizes = (n_rows, len(weights), self.pairs)
             choices = [background_leaves.choose(plan, *sizes) for plan in self.plans]
-            by_leaves = np.sum([choice.costs for choice in choices], axis=0)
+            by_leaves = np.sum([choice.tree_costs for choice in choices], axis=0)
             walking = np.max([background_walk.costs(plan, *sizes) for plan in self.plans], axis=0)
         limit = piece_cost(np.minimum(by_leaves, walking).sum(), self.workers)
 
         jobs: list[Job] = []
         for margin, choice in enumerate(choices):
-            trees = np.flatnonzero((by_leaves <= walking) & (choice.costs > 0))
-            for some in by_cost(choice.costs[trees], limit):
-                # Values add up over the background, so a dear tree takes it in parts.
-                cost = choice.costs[trees[some]].sum()
-                size = max(_LEAST_PART, int(len(weights) * min(1, _LONGEST * PIECE_COST / cost)))
-                for part in batches(len(weights), size):
-                    add = partial(self._by_leaves, choice, trees[some], margin, both, weights, part)
-                    jobs.append((add, cost * (part.stop - part.start) / len(weights)))
+            steps = np.flatnonzero(np.repeat(by_leaves <= walking, choice.plan.lengths))
+            for some in by_cost(choice.costs[steps], limit):
+                task = (e, choice, steps[some], both, weights, self.pairs, margin)
+                cost = choice.costs[steps[some]].sum()
+                jobs.append((partial(background_leaves.add_values, *task), cost))
         trees = np.flatnonzero(by_leaves > walking)
         for some in by_cost(walking[trees], limit):
             cost = walking[trees[some]].sum()
@@ -156,22 +152,12 @@ class TreeGames:
                 jobs.append((partial(background_walk.add_values, *walk), cost * share))
         return jobs
 
-    def _by_leaves(
-        self,
-        choice: background_leaves.Choice,
-        trees: Array,
-        margin: int,
-        both: Array,
-        weights: Array,
-        part: slice,
-        out: Array,
-    ) -> None:
-        if len(weights[part]) < len(weights):
-            rows, background = np.hsplit(both, [out.shape[2]])
-            both = np.hstack([rows, background[:, part]])
-        background_leaves.add_values(
-            self.ensemble, choice, trees, both, weights[part], self.pairs, margin, out
-        )
-
     def _zeros(self, out: Array) -> Array:
         return np.zeros((out.shape[-1], n_cells(out.shape[1], self.pairs), len(out)))
+
+
+def _rows_per_block(n_rows: int, dearest: float, workers: int) -> int:
+    """Whole vectors of rows, as many for each worker, and few enough to pass any tree soon."""
+    most = min(path_dependent.BLOCK, 8 * max(1, int(PIECE_COST / dearest)))
+    n_blocks = workers * -(-n_rows // (workers * most))
+    return 8 * -(-n_rows // (8 * n_blocks))

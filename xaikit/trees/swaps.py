@@ -12,7 +12,7 @@ from xaikit.core.evaluator import batches
 from xaikit.trees.ensemble import Ensemble, goes_left
 from xaikit.trees.pieces import rows_per_piece, run_pieces
 from xaikit.trees.prediction import rows_per_block
-from xaikit.trees.symmetric_swaps import add_symmetric, is_symmetric
+from xaikit.trees.symmetric import add_swaps
 
 
 def swapped_margins(
@@ -24,22 +24,24 @@ def swapped_margins(
     """
     out, group = np.zeros((len(X), n_groups + 1, len(e.base))), group.astype(np.uint32)
     block = max(1, min(rows_per_block(e, 2 * X.shape[1]), 2**20 // (n_groups + 1)))
-    trees, symmetric = (e.nodes, e.words, e.value, e.trees), is_symmetric(e.nodes, e.words, e.trees)
+    trees = e.nodes, e.words, e.value, e.trees
 
     def work(rows: slice) -> None:
         for part in batches(rows.stop - rows.start, block):
             own, sums = X[rows][part], out[rows][part]
             new = np.where(group < n_groups, replaced[rows][part], own)
-            if symmetric:
-                by_group = np.zeros((*sums.shape[1:], len(sums)))
-                add_symmetric(*trees, own.T.copy(), new.T.copy(), group, by_group)
+            if e.symmetric:
+                both, by_group = np.vstack([own, new]), np.zeros((*sums.shape[1:], len(sums)))
+                add_swaps(
+                    *trees, both.T.copy(), group, np.empty((2, len(both)), np.uint32), by_group
+                )
                 sums[:] = by_group.transpose(2, 0, 1)
                 continue
             left_at = np.full((len(own), n_groups + 1), -1, np.int32)
             scratch = np.empty(left_at.size, np.uint32), np.empty((left_at.size + 1, 4), np.uint32)
             _walk(*trees, np.stack([own, new], axis=2), group, left_at, *scratch, sums)
 
-    size = rows_per_piece(len(X), 100.0 * len(e.trees) + 1, workers, 64)
+    size = rows_per_piece(len(X), 5 * e.row_cost, workers, 64)
     run_pieces(work, batches(len(X), size), workers)
     out[:, -1] += e.base
     out[:, :-1] += out[:, -1:]

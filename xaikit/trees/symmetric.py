@@ -1,123 +1,117 @@
-"""Shapley values of symmetric trees, such as CatBoost's, for many rows.
+"""Swaps and profiles in symmetric trees, such as CatBoost's, where a level's nodes share a test.
 
-All nodes of a level share their test, so a tree of depth d sees only 2^d kinds of row. Those are
-explained once, for many trees side by side, and each row then looks its values up.
+A leaf's number is then one bit for each level, and new values change only the bits of the levels
+that test them. Tables are features × rows here, so that each test runs down a line.
 """
 
-from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
+from numba.cpython.unsafe.numbers import trailing_zeros
 
 from xaikit.core.checks import Array
-from xaikit.core.compiled import inner_kernel
-from xaikit.core.evaluator import batches
-from xaikit.trees.ensemble import Ensemble, goes_left
-from xaikit.trees.pieces import rows_per_piece, run_pieces
-from xaikit.trees.symmetric_swaps import is_symmetric
-
-#: A bound on the cells of the tables, and of the background's turns.
-_CELLS = 2**21
-_BLOCK = 256
+from xaikit.core.compiled import inlined_kernel, inner_kernel
+from xaikit.trees.ensemble import at_most, goes_left
 
 
-@dataclass(frozen=True, eq=False)
-class Levels:
-    """Trees of one depth, where each level has a feature of its own: 0 for left, 1 for right."""
-
-    ensemble: Ensemble
-    #: For each level, its player, which no other tree shares.
-    player: Array
-    #: Trees × depth: each level's first node in the model, and its player there.
-    tests: Array
-    owner: Array
-    words: Array
-
-    @property
-    def kinds(self) -> Array:
-        """Every way to turn, as rows of the levels' features."""
-        n_trees, depth = self.tests.shape
-        return np.tile(1.0 * (np.arange(2**depth)[:, None] >> np.arange(depth) & 1), n_trees)
-
-    def turns(self, X: Array) -> Array:
-        """Rows of the model's features as rows of the levels'."""
-        out = np.empty((self.tests.size, len(X)))
-        _turns(self.tests.ravel(), self.words, X.T.copy(), out)
-        return out.T
-
-    def add_values(self, table: Array, X: Array, out: Array, workers: int) -> None:
-        """``table`` has the values of the ``kinds``, and ``out`` is rows × players × margins."""
-        by_level = np.ascontiguousarray(table.T)
-
-        def work(rows: slice) -> None:
-            for block in batches(rows.stop - rows.start, _BLOCK):
-                some, into = X[rows][block].T.copy(), out[rows][block]
-                sums, kind = np.zeros(into.shape[::-1]), np.empty(len(into), np.uint32)
-                _look_up(self.tests, self.words, self.owner, by_level, some, kind, sums)
-                into += sums.T
-
-        size = rows_per_piece(len(X), 2.0 * self.tests.size, workers, _BLOCK)
-        run_pieces(work, batches(len(X), size), workers)
+@inlined_kernel
+def number_leaves(nodes: Array, words: Array, X: Array, leaf: Array) -> None:
+    """Each row's leaf among those of one tree's ``nodes``. The root gives the highest bit."""
+    for r in range(len(leaf)):
+        leaf[r] = len(nodes) // 2
+    first, bit, zero = 0, np.uint64(len(nodes) + 1) >> np.uint64(2), np.uint64(0)
+    while bit:  # a row that takes the first child clears the level's bit
+        node = nodes[first]
+        x, threshold, missing_left = X[node.feature], node.threshold, node.missing_left != 0
+        if node.n_words or node.right < node.left:
+            for r in range(len(leaf)):
+                leaf[r] ^= bit if goes_left(node, words, x[r]) == (node.left < node.right) else zero
+        else:
+            for r in range(len(leaf)):
+                leaf[r] ^= bit if at_most(x[r], threshold, missing_left) else zero
+        first, bit = 2 * first + 1, bit >> np.uint64(1)
 
 
-def pays(e: Ensemble, n_rows: int, n_background: int = 0) -> bool:
-    many = n_rows >= max(8 * 2**e.depth, n_background // 2)
-    return many and is_symmetric(e.nodes, e.words, e.trees)
-
-
-def by_levels(e: Ensemble, player: Array, n_background: int) -> Iterator[Levels]:
-    """The trees that have any split, some at a time."""
-    sizes = e.trees[:, 1] - e.trees[:, 0]
-    for size in np.unique(sizes[sizes > 1]).tolist():
-        alike, depth = e.trees[sizes == size], size.bit_length() - 1
-        cells = depth * max(n_background, 2**depth * len(e.base))
-        for part in batches(len(alike), max(1, _CELLS // cells)):
-            yield _levels(e, player, alike[part], depth)
-
-
-def _levels(e: Ensemble, player: Array, trees: Array, depth: int) -> Levels:
-    roots, n_trees = trees[:, :1], len(trees)
-    tests, firsts = e.nodes[roots + 2 ** np.arange(depth) - 1], depth * np.arange(n_trees)[:, None]
-    owner = player[tests["feature"]]
-    # Levels with the same player act as the first of them.
-    own = firsts + (owner[:, :, None] == owner[:, None]).argmax(axis=2)
-    level = np.repeat(np.arange(depth), 2 ** np.arange(depth))
-    at, size = roots + np.arange(2 * len(level) + 1), 2 * len(level) + 1
-    nodes, starts = e.nodes.take(at), size * np.arange(n_trees)[:, None]
-    nodes["children"] = nodes["children"] + (starts - roots)[..., None]
-    nodes["feature"][:, : len(level)], nodes["threshold"], nodes["n_words"] = firsts + level, 0.5, 0
-    ensemble = replace(
-        e,
-        nodes=nodes.ravel(),
-        cover=e.cover[at.ravel()],
-        value=e.value[at.ravel()],
-        trees=np.hstack([starts, starts + size, trees[:, 2:]]),
-    )
-    return Levels(ensemble, own.ravel(), tests, owner, e.words)
+@inlined_kernel
+def _levels_at(nodes: Array, group: Array, level: int) -> tuple[Any, Any]:
+    """The group that a level tests, and the bits of all its levels: none if one comes earlier."""
+    g, bits, earlier, k = group[nodes[(1 << level) - 1].feature], 0, False, 0
+    while 2 << k <= len(nodes):
+        same = group[nodes[(1 << k) - 1].feature] == g
+        bits, earlier, k = 2 * bits + same, earlier | (same & (k < level)), k + 1
+    return g, np.uint32(0 if earlier else bits)
 
 
 @inner_kernel
-def _turns(tests: Array, words: Array, X: Array, out: Array) -> None:
-    for level in range(len(tests)):
-        for r in range(X.shape[1]):
-            out[level, r] = 1.0 - goes_left(tests[level], words, X[tests[level].feature, r])
-
-
-@inner_kernel
-def _look_up(
-    tests: Array, words: Array, owner: Array, table: Array, X: Array, kind: Array, out: Array
+def add_swaps(
+    nodes: Array,
+    words: Array,
+    value: Array,
+    trees: Array,
+    both: Array,
+    group: Array,
+    scratch: Array,
+    out: Array,
 ) -> None:
-    n_trees, depth = tests.shape
-    for tree in range(n_trees):
-        for r in range(len(kind)):
-            kind[r] = 2**depth - 1
-        for level in range(depth):
-            node = tests[tree, level]
-            x = X[node.feature]
-            for r in range(len(kind)):
-                kind[r] ^= goes_left(node, words, x[r]) << level
-        for m in range(len(out)):
-            for level in range(depth):
-                values, into = table[m, tree * depth + level], out[m, owner[tree, level]]
-                for r in range(len(kind)):
-                    into[r] += values[kind[r]]
+    """Add each row's own leaves to the last group, and to the others how theirs differ.
+
+    ``both`` has the rows and then their replacements, and ``out`` is groups × margins × rows.
+    """
+    n_rows, nobody = out.shape[2], len(out) - 1
+    leaf, other, moved = scratch[0, :n_rows], scratch[0, n_rows:], scratch[1]
+    for tree in range(len(trees)):
+        root, stop, margin = trees[tree, 0], trees[tree, 1], trees[tree, 2]
+        own, leaves = nodes[root:stop], value[(root + stop) // 2 : stop]
+        number_leaves(own, words, both, scratch[0])
+        n_moved = np.uint64(0)
+        for r in range(n_rows):
+            moved[n_moved] = r
+            n_moved += np.uint64(leaf[r] != other[r])
+        for m in range(value.shape[1]):
+            total = out[nobody, margin + m]
+            for r in range(n_rows):
+                total[r] += leaves[leaf[r], m]
+            for level in range(trailing_zeros(len(leaves))):
+                g, bits = _levels_at(own, group, level)
+                total = out[g, margin + m]
+                for k in range(n_moved if bits else np.uint64(0)):
+                    i = moved[k]
+                    total[i] += (
+                        leaves[leaf[i] ^ (leaf[i] ^ other[i]) & bits, m] - leaves[leaf[i], m]
+                    )
+
+
+@inner_kernel
+def mark_runs(
+    nodes: Array,
+    words: Array,
+    value: Array,
+    trees: Array,
+    X: Array,
+    grid_of: Array,
+    points: Array,
+    offsets: Array,
+    scratch: Array,
+    marks: Array,
+) -> None:
+    """Mark each change of a profile, as :mod:`.profiles` does, in margins × points × rows."""
+    leaf, at_points = scratch[0, : X.shape[1]], scratch[1, : points.shape[1]]
+    for tree in range(len(trees)):
+        root, stop, margin = trees[tree, 0], trees[tree, 1], trees[tree, 2]
+        own, leaves = nodes[root:stop], value[(root + stop) // 2 : stop]
+        number_leaves(own, words, X, leaf)
+        number_leaves(own, words, points, at_points)
+        for m in range(value.shape[1]):
+            total = marks[margin + m, offsets[-1]]
+            for r in range(len(leaf)):
+                total[r] += leaves[leaf[r], m]
+            for level in range(trailing_zeros(len(leaves))):
+                g, bits = _levels_at(own, grid_of, level)
+                # Before the first point, a row has all its own bits.
+                kept, before = ~np.uint32(0), np.uint32(0)
+                for point in range(offsets[g + 1] - offsets[g] - 1 if bits and g >= 0 else 0):
+                    now, line = at_points[point] & bits, marks[margin + m, offsets[g] + point]
+                    for r in range(len(leaf) if point == 0 or now != before else 0):
+                        after = leaves[leaf[r] & ~bits | now, m]
+                        line[r] += after - leaves[leaf[r] & kept | before, m]
+                    kept, before = ~bits, now

@@ -26,6 +26,8 @@ _VALUES, _WEIGHTS, _STEPS, _LEAVES = range(8, 12)
 #: Fields of a feature, and of a one-hot feature, in its features.fbs.
 _FLOAT_COLUMN, _BORDERS, _MISSING, _LABEL_COLUMN, _LABEL, _HASHES = 2, 3, 5, 1, 0, 1
 _MISSING_RIGHT = 2
+#: A leaf takes CatBoost 16 bytes, and ten times that as nodes. This is 4,096 trees of depth 12.
+MAX_LEAVES = 2**24
 
 #: Each tree's size, and for each node: its split's number (-1 at a leaf), children, cover, value.
 Shape = tuple[Array, Array, Array, Array, Array, Array]
@@ -34,12 +36,17 @@ Shape = tuple[Array, Array, Array, Array, Array, Array]
 def read(model: Any, schema: Schema, margin: bool) -> Parts:
     if model.get_text_feature_indices() or model.get_embedding_feature_indices():
         raise UnreadableError("This CatBoost model has text or embedding features.")
-    # After four letters and a length comes the root, whose second field holds the trees.
-    trees = Table.pointed_to(_export(model, "cbm"), 8).table(1)
+    # A pickle holds the model's file: four letters, a length, and a root with trees in field 1.
+    trees = Table.pointed_to(model.__getstate__()["__model"], 8).table(1)
     if trees.tables(_STATISTICS):
         raise UnreadableError(
             "This CatBoost model codes categories by target statistics, which can combine columns. "
             "Fitted with one_hot_max_size above the number of levels, it can be read."
+        )
+    if (n_leaves := len(trees.array(_WEIGHTS, "<f8"))) > MAX_LEAVES:
+        raise UnreadableError(
+            f"This CatBoost model has {n_leaves:,} leaves, over the limit of {MAX_LEAVES:,}. "
+            "Fit it with less depth or fewer iterations, or leave method='auto'."
         )
     scale, bias = model.get_scale_and_bias()
     leaves = scale * trees.array(_VALUES, "<f8").reshape(-1, trees.number(_WIDTH, "i", 0))
@@ -74,11 +81,11 @@ def read(model: Any, schema: Schema, margin: bool) -> Parts:
     return Parts(Coding(np.float32, coders), ensemble, None if margin else _link(model))
 
 
-def _export(model: Any, form: str, pool: Any = None) -> bytes:
+def _as_json(model: Any, pool: Any) -> Any:
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder, "model")
-        model.save_model(str(path), format=form, pool=pool)
-        return path.read_bytes()
+        model.save_model(str(path), format="json", pool=pool)
+        return json.loads(path.read_bytes())
 
 
 def _rules(trees: Table, tested: dict[int, list[int]]) -> tuple[Array, Array, Array, Array]:
@@ -162,8 +169,7 @@ class _Hashes:
             for j in columns:
                 table.isetitem(j, pd.Series(new, dtype=object))
             pool = sys.modules["catboost"].Pool(table, cat_features=columns, thread_count=1)
-            features = json.loads(_export(stump, "json", pool))["features_info"]
-            for entry in features["cat_features_hash"]:
+            for entry in _as_json(stump, pool)["features_info"]["cat_features_hash"]:
                 self.known[entry["value"]] = entry["hash"] % 2**32
         return [self.known[text] for text in texts]
 

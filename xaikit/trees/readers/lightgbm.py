@@ -1,6 +1,7 @@
 """LightGBM's boosters and their scikit-learn wrappers."""
 
 import re
+from collections import defaultdict
 from functools import partial
 from typing import Any
 
@@ -25,21 +26,17 @@ _LINKS: dict[str, links.Link] = {
 _CATEGORICAL, _DEFAULT_LEFT = 1, 2
 _NOTHING, _ZERO, _NAN = 0, 1, 2
 _TINY = float(np.float32(1e-35))
+#: The text comes in parts, since LightGBM writes one of over a megabyte twice.
+_FIRST_TREES, _CHARACTERS = 128, 800_000
 
 
 def read(model: Any, schema: Schema, margin: bool) -> Parts:
     booster = getattr(model, "booster_", model)
-    # Like predict, this stops at the best iteration.
-    header, _, text = booster.model_to_string().partition("\nTree=0\n")
-    if not text:
+    lines = _lines(booster)
+    if "num_leaves" not in lines:
         raise UnreadableError("This LightGBM model has no trees.")
-    if "\nis_linear=1" in text:
+    if "1" in lines.get("is_linear", ()):
         raise UnreadableError("This LightGBM model has linear leaves, not constant ones.")
-    settings = dict(line.partition("=")[::2] for line in header.splitlines())
-    lines: dict[str, list[str]] = {}
-    for line in text.partition("end of trees")[0].split("\n"):
-        name, _, numbers = line.partition("=")
-        lines.setdefault(name, []).append(numbers)
 
     def field(name: str, dtype: Any = np.int64) -> Array:
         numbers = " ".join(lines.get(name, ())).strip()
@@ -62,20 +59,20 @@ def read(model: Any, schema: Schema, margin: bool) -> Parts:
     kind = field("decision_type")
     categorical, missing = kind & _CATEGORICAL > 0, kind >> 2 & 3
     missing_left = np.where(missing == _NOTHING, threshold >= 0, kind & _DEFAULT_LEFT > 0)
-    sets = {}
-    if categorical.any():
-        # A node's threshold numbers its set within the tree.
-        words = zip(lines["cat_threshold"], lines["cat_boundaries"], strict=True)
-        by_tree = [np.split(_whole(bits), _whole(bounds)[1:-1]) for bits, bounds in words]
-        tree = np.unique(np.repeat(np.arange(len(n_splits)), n_splits)[categorical], False, True)[1]
-        places = zip(np.flatnonzero(split)[categorical], tree, threshold[categorical], strict=True)
-        sets = {int(at): by_tree[t][int(k)] for at, t, k in places}
+    # A node's threshold numbers its set within the tree, and each tree's bounds restart at zero.
+    n_sets, words = field("num_cat"), field("cat_threshold", np.uint32)
+    lengths = np.diff(field("cat_boundaries"))
+    bounds = np.cumsum([0, *lengths[lengths > 0].tolist()]).tolist()
+    first = np.repeat(np.cumsum(n_sets) - n_sets, n_splits)[categorical]
+    numbers = (first + threshold[categorical]).astype(int).tolist()
+    places = zip(np.flatnonzero(split)[categorical].tolist(), numbers, strict=True)
+    sets = {at: words[bounds[k] : bounds[k + 1]] for at, k in places}
 
-    n_margins, value = int(settings["num_tree_per_iteration"]), field("leaf_value", float)
-    if "average_output" in settings and not margin:  # a forest's raw score is the sum
+    n_margins, value = booster.num_model_per_iteration(), field("leaf_value", float)
+    if "average_output" in lines and not margin:  # a forest's raw score is the sum
         value /= len(n_splits) // n_margins
     # A tree that is one leaf may not state its count.
-    counts = " ".join(line or "1" for line in lines["leaf_count"])
+    lines["leaf_count"] = [line or "1" for line in lines["leaf_count"]]
     ensemble = assemble(
         sizes=2 * n_splits + 1,
         feature=spread(feature),
@@ -83,7 +80,7 @@ def read(model: Any, schema: Schema, margin: bool) -> Parts:
         left=children("left_child"),
         right=children("right_child"),
         missing_left=spread(missing_left & ~categorical, False),
-        cover=spread(field("internal_count"), _whole(counts)),
+        cover=spread(field("internal_count"), field("leaf_count")),
         value=spread(0, value),
         base=np.zeros(n_margins),
         margin=np.arange(len(n_splits)) % n_margins,
@@ -103,11 +100,21 @@ def read(model: Any, schema: Schema, margin: bool) -> Parts:
     if schema.container.kind == "numpy" and not schema.all_float:
         whole = [j for j, c in enumerate(schema.columns) if storage(c.dtype).kind in "iu"]
         coders |= {j: _through_float32 for j in whole if j not in coders}
-    return Parts(coding, ensemble, None if margin else _link(settings.get("objective", "")))
+    return Parts(coding, ensemble, None if margin else _link(lines.get("objective", [""])[0]))
 
 
-def _whole(numbers: str) -> Array:
-    return np.fromstring(numbers, np.uint32, sep=" ")
+def _lines(booster: Any) -> dict[str, list[str]]:
+    """What follows each name in the model's text. Like predict, it stops at the best iteration."""
+    n = booster.best_iteration if booster.best_iteration > 0 else booster.current_iteration()
+    lines: dict[str, list[str]] = defaultdict(list)
+    start, count = 0, -(-_FIRST_TREES // booster.num_model_per_iteration())
+    while start < n:
+        text = booster.model_to_string(num_iteration=min(count, n - start), start_iteration=start)
+        for line in text.partition("\nend of trees")[0].split("\n"):
+            name, _, numbers = line.partition("=")
+            lines[name].append(numbers)
+        start, count = start + count, -(-count * _CHARACTERS // len(text))
+    return lines
 
 
 def _truncated(codes: list[Any]) -> Array:

@@ -6,7 +6,9 @@ from functools import partial
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
+from xaikit.core.adapters.boosters import xgboost_booster
 from xaikit.core.checks import Array
 from xaikit.core.model import UnreadableError
 from xaikit.core.schema import Schema
@@ -36,8 +38,8 @@ _CATEGORY_FIELDS = ("categories", "categories_nodes", "categories_sizes")
 
 
 def read(model: Any, schema: Schema, margin: bool) -> Parts:
-    wrapped = hasattr(model, "get_booster")
-    booster = model.get_booster() if wrapped else model
+    booster = xgboost_booster(model)
+    wrapped = booster is not model
     fields = _FIELDS + (_CATEGORY_FIELDS if "c" in (booster.feature_types or ()) else ())
     data = bytes(booster.save_raw("ubj"))
     learner = ubjson.parse(data, 0, {"trees": partial(_parse_trees, fields)})[0]["learner"]
@@ -135,12 +137,24 @@ def _coders(forest: dict[str, Any], schema: Schema) -> dict[int, Coder]:
     for j in category_columns(schema):
         levels = list(getattr(schema.columns[j], "levels", ()))
         if not remembered:
-            coders[j] = by_position(levels)
+            coders[j] = _only(levels)
         elif "offsets" in remembered[j]:
-            coders[j] = by_position(_text_categories(remembered[j], levels))
+            coders[j] = _only(_text_categories(remembered[j], levels))
         else:
-            coders[j] = by_position(remembered[j]["values"].tolist())
+            coders[j] = _only(remembered[j]["values"].tolist())
     return coders
+
+
+def _only(categories: list[Any]) -> Coder:
+    return partial(_all_known, by_position(categories))
+
+
+def _all_known(coder: Coder, labels: list[Any]) -> Any:
+    """XGBoost refuses a category that it was not fitted on, or in some releases takes another's."""
+    codes = coder(labels)
+    if new := [labels[k] for k in np.flatnonzero(np.isnan(codes)) if not pd.isna(labels[k])]:
+        raise ValueError(f"XGBoost was not fitted on the category {new[0]!r}.")
+    return codes
 
 
 def _text_categories(stored: dict[str, Array], levels: list[Any]) -> list[Any]:
