@@ -60,11 +60,16 @@ class Scorer:
         return np.array(self.engine.score(table_parts(frame), self.scale))
 
     def encoded(self, schema: Schema, values: Array) -> Array:
+        def in_r(rows: Any) -> Array:
+            return np.array(self.engine.score(encoded_parts(schema, values[rows]), self.scale))
+
         read = self.structure
         if read is None or (scores := read.predict(schema, values, self.scale)) is None:
-            return np.array(self.engine.score(encoded_parts(schema, values), self.scale))
+            return in_r(slice(None))
+        if (left := np.isnan(scores[:, 0])).any():
+            scores[left] = in_r(left)
         if read.aliased:  # R warns of rows whose prediction such a fit leaves open
-            self.engine.score(encoded_parts(schema, values[:: 1 + len(values) // 32]), self.scale)
+            in_r(slice(None, None, 1 + len(values) // 32))
         return scores
 
 

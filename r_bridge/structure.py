@@ -1,9 +1,10 @@
 """Predict from the coefficients or trees of an R model, without a trip to R.
 
 ``R/structure.R`` reads them, and they are used only if they give R's own predictions for its trial
-rows. Rows that R would convert, refuse or predict as NA still go to R.
+rows. A row that they do not cover, such as one with a new level, comes out as NaN and is for R.
 """
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import lru_cache, partial
@@ -14,6 +15,7 @@ from scipy.special import expit, ndtr
 
 from r_bridge.tables import Parts, recipes_of, texts
 from xaikit.core.checks import Array
+from xaikit.core.model import UnreadableError
 from xaikit.core.schema import Schema
 
 _INVERSE_LINKS: dict[str, Callable[[Any], Any]] = {
@@ -47,14 +49,17 @@ class Structure:
     n_nodes: int = 0
 
     def predict(self, schema: Schema, values: Array, scale: str) -> Array | None:
-        """None if these encoded rows are for R."""
+        """Rows × outputs. None if R would have to convert a column."""
         if (positions := _positions(self.inputs, schema)) is None:
             return None
         X = np.array(values, order="C")
         for j, own in positions.items():
             X[:, j] = own.take(np.fmin(X[:, j], len(own) - 1).astype(np.intp))
-        odd = np.isinf(X).any() if self.takes_missing else not np.isfinite(X).all()
-        return None if odd else self.scores(X, scale)
+        odd = np.isinf(X) if self.takes_missing else ~np.isfinite(X)
+        if not odd.any():
+            return self.scores(X, scale)
+        X[odd] = 0
+        return np.where(odd.any(axis=1)[:, None], np.nan, self.scores(X, scale))
 
     def scores(self, X: Array, scale: str) -> Array:
         with np.errstate(all="ignore"):
@@ -70,9 +75,13 @@ def read_structure(found: Parts | None) -> Structure | None:
     kinds = [texts(column["kind"])[0] for column in columns]
     levels = {j: texts(columns[j]["levels"]) for j, kind in enumerate(kinds) if kind in _LABELS}
     inputs = Inputs(texts(found["trials"]["names"]), kinds, levels)
+    try:
+        margins = _linear(found, inputs) if "weights" in found else _trees(found)
+    except UnreadableError:
+        return None
     structure = Structure(
         inputs,
-        _linear(found["weights"], inputs) if "weights" in found else _forest(found),
+        margins,
         link,
         bool(np.any(found.get("takes_missing"))),
         bool(np.any(found.get("aliased"))),
@@ -81,7 +90,10 @@ def read_structure(found: Parts | None) -> Structure | None:
     X = np.column_stack([column["values"] for column in columns]).astype(float, order="C")
     for scale, theirs in found["scores"].items():
         ours, size = structure.scores(X, scale), np.abs(theirs[np.isfinite(theirs)]).max(initial=0)
-        if ours.shape != theirs.shape or not np.allclose(ours, theirs, 1e-12, 1e-12 * size):
+        covered = ~np.isnan(ours[:, 0])
+        if ours.shape != theirs.shape or covered.mean() < 0.1:
+            return None
+        if not np.allclose(ours[covered], theirs[covered], 1e-12, 1e-12 * size):
             return None
     return structure
 
@@ -106,41 +118,33 @@ def _positions(inputs: Inputs, schema: Schema) -> dict[int, Array] | None:
     return positions
 
 
-def _linear(weights: Array, inputs: Inputs) -> Callable[[Array], Array]:
-    steps = [max(len(inputs.levels.get(j, ())) - 1, 1) for j in range(len(inputs.names))]
-    intercept, *terms = np.split(np.asarray(weights), np.cumsum([1, *steps[:-1]]))
-    zero = np.zeros_like(intercept)
-    slopes = np.vstack([zero if j in inputs.levels else own for j, own in enumerate(terms)])
-    tables = {j: np.vstack([zero, terms[j]]) for j in inputs.levels}
-    return partial(_sum_of_terms, intercept, slopes, tables)
+def _linear(found: Parts, inputs: Inputs) -> Callable[[Array], Array]:
+    n_levels = {j: 2 for j, kind in enumerate(inputs.kinds) if kind == "logical"}
+    n_levels |= {j: len(levels) for j, levels in inputs.levels.items()}
+    weights, terms = found["weights"], []
+    slopes = np.zeros((len(inputs.names), weights.shape[1]))
+    for members in found["members"]:
+        factors = {j: n_levels[j] for j in members.tolist() if j in n_levels}
+        numbers = [j for j in members.tolist() if j not in factors]
+        own, weights = np.split(weights, [math.prod(factors.values())])
+        if len(numbers) == len(members) == 1:  # these are added in one step
+            slopes[numbers] = own
+        else:
+            terms.append((factors, numbers, own))
+    return partial(_sum_of_terms, slopes, terms)
 
 
-def _sum_of_terms(intercept: Array, slopes: Array, tables: dict[int, Array], X: Array) -> Array:
-    margins: Array = intercept + np.einsum("ij,jk->ik", X, slopes)  # equal rows round alike
-    for j, table in tables.items():
-        margins += table.take(X[:, j].astype(np.intp), axis=0)
+def _sum_of_terms(slopes: Array, terms: list[Any], X: Array) -> Array:
+    margins: Array = np.einsum("ij,jk->ik", X, slopes)  # in which equal rows round alike
+    for factors, numbers, weights in terms:
+        cell: Any = 0
+        for j in reversed(factors):
+            cell = cell * factors[j] + X[:, j].astype(np.intp)
+        margins += math.prod((X[:, [j]] for j in numbers), start=weights.take(cell, axis=0))
     return margins
 
 
-def _forest(found: Parts) -> Callable[[Array], Array]:
-    from xaikit.trees.ensemble import assemble  # numba, which other models do without
-    from xaikit.trees.prediction import margins
+def _trees(found: Parts) -> Callable[[Array], Array]:
+    from r_bridge import trees  # and with it numba, which other models do without
 
-    left, leaves = found["left"], found["leaves"].reshape(len(found["leaves"]), -1)
-    value = np.zeros((len(left), leaves.shape[1]))
-    value[left < 0] = leaves
-    by_bits = np.flatnonzero(found.get("by_bits", ()))
-    words = found["threshold"][by_bits].astype("<u8").view("<u4").reshape(-1, 2)
-    ensemble = assemble(
-        **{name: found[name] for name in ("sizes", "feature", "threshold", "left", "right")},
-        missing_left=found.get("missing_left", np.zeros(len(left))),
-        cover=(),
-        value=value,
-        base=np.zeros(value.shape[1]),
-        sets=dict(zip(by_bits.tolist(), words, strict=True)),
-    )
-    return partial(_mean_of_trees, partial(margins, ensemble), len(ensemble.trees))
-
-
-def _mean_of_trees(total: Callable[[Array], Array], n_trees: int, X: Array) -> Array:
-    return total(X) / n_trees  # last, so that a share of the votes is exact
+    return trees.rpart(found) if "sides" in found else trees.forest(found)

@@ -7,7 +7,9 @@ model_structure <- function(spec) {
     if (is.factor(input)) nlevels(input) > 0 && !anyNA(levels(input))
     else (is.numeric(input) || is.logical(input)) && !is.object(input)
   }
-  read <- switch(spec$kind, lm = , glm = linear_terms, ranger = , randomForest = forest_nodes)
+  read <- switch(spec$kind,
+    lm = , glm = linear_terms, rpart = rpart_nodes, ranger = , randomForest = forest_nodes
+  )
   if (is.null(read) || !length(inputs) || !all(vapply(inputs, is_plain, NA))) return(NULL)
   # Another version of the model's package may store it otherwise.
   tryCatch(with_trials(read(spec$model, inputs), spec, inputs), error = function(e) NULL)
@@ -19,7 +21,8 @@ stored_structure <- function(stored) model_structure(loaded_model(stored))
 with_trials <- function(found, spec, inputs, n = 200) {
   if (is.null(found)) return(NULL)
   splits <- which(found$left >= 0)[seq_len(1e5)]
-  cuts <- split(as.double(found$threshold[splits]), factor(found$feature[splits] + 1, seq_along(inputs)))
+  tested <- factor(found$feature[splits] + 1, seq_along(inputs))
+  cuts <- split(as.double(found$threshold[splits]), tested)
   columns <- Map(function(input, cuts, j) {
     pool <- c(cuts, cuts + abs(cuts) * 2e-16, -1, 0, 0.5)
     if (!is.numeric(input)) pool <- seq_len(if (is.logical(input)) 2 else nlevels(input)) - 1
@@ -34,29 +37,60 @@ with_trials <- function(found, spec, inputs, n = 200) {
   c(found, list(trials = trials, scores = scores))
 }
 
-# For a formula that only adds columns up: the margin with every input at zero, and what each
-# number adds at one, and each factor at its other levels.
+# Each term is the product of its numbers, times a weight for each combination of its factors'
+# levels, of which the first factor's vary fastest. The intercept is a term of no inputs.
 linear_terms <- function(model, inputs) {
   terms <- stats::delete.response(model$terms)
   only_names <- all(vapply(as.list(attr(terms, "variables"))[-1], is.name, NA))
-  steps <- pmax(vapply(inputs, nlevels, 1L) - 1L, 1L)
-  too_large <- sum(steps) * NROW(model$coefficients) > MAX_CELLS
-  if (!only_names || any(attr(terms, "order") > 1) || !is.null(model$offset) || too_large) {
-    return(NULL)
+  if (!only_names || !is.null(model$offset)) return(NULL)
+  members <- apply(cbind(0, attr(terms, "factors")) > 0, 2, which, simplify = FALSE)
+  n_levels <- vapply(inputs, function(input) if (is.logical(input)) 2L else nlevels(input), 1L)
+  factors <- lapply(unname(members), function(at) at[n_levels[at] > 0])
+  sizes <- vapply(factors, function(at) prod(n_levels[at]), 1)
+  if (sum(sizes) * NROW(model$coefficients) > MAX_CELLS) return(NULL)
+
+  # The design's rows for all those combinations, with every number at one.
+  term <- rep(seq_along(sizes), sizes)
+  codes <- matrix(1L, sum(sizes), length(inputs))
+  for (k in which(sizes > 1)) {
+    codes[term == k, factors[[k]]] <- arrayInd(seq_len(sizes[k]), n_levels[factors[[k]]])
   }
-  rows <- Map(function(input, before, n) {
-    codes <- replace(integer(1 + sum(steps)), 1 + before + seq_len(n), seq_len(n))
-    if (is.factor(input)) as_factor(codes + 1L, levels(input), is.ordered(input))
-    else as.vector(codes, mode(input))
-  }, inputs, cumsum(steps) - steps, steps)
+  rows <- Map(function(input, j) {
+    if (is.factor(input)) as_factor(codes[, j], levels(input), is.ordered(input))
+    else if (is.logical(input)) codes[, j] == 2 else codes[, j]
+  }, inputs, seq_along(inputs))
   design <- stats::model.matrix(terms, list2DF(rows), model$contrasts)
-  design[-1, ] <- sweep(design[-1, , drop = FALSE], 2, design[1, ])
   aliased <- is.na(model$coefficients)
+  own <- design * outer(term, attr(design, "assign") + 1, `==`)
   list(
-    weights = design %*% replace(model$coefficients, aliased, 0),
+    weights = own %*% replace(model$coefficients, aliased, 0),
+    members = lapply(unname(members), function(at) as.array(unname(at) - 1L)),
     link = model$family$link %or% "identity",
     aliased = any(aliased)
   )
+}
+
+# Values below the threshold go left. `sides` has a row for each node in `by_level`: 1 for a level
+# that goes left, 3 for right, and 2 for one that the node never saw.
+rpart_nodes <- function(model, inputs) {
+  frame <- model$frame
+  inner <- frame$var != "<leaf>"
+  own <- replace(cumsum(c(1, inner + frame$ncompete + frame$nsurrogate))[seq_along(inner)], !inner, 1)
+  kind <- unname(model$splits[own, "ncat"])
+  threshold <- unname(model$splits[own, "index"])
+  feature <- ifelse(inner, match(frame$var, names(inputs)), 1L)
+  if (anyNA(feature)) return(NULL)
+  number <- as.double(rownames(frame))
+  child <- function(second) ifelse(inner, match(2 * number + second, number) - 1L, -1L)
+  by_level <- which(inner & kind > 1)
+  n_classes <- length(attr(model, "ylevels"))
+  lapply(list(
+    feature = feature - 1L, threshold = threshold, left = child(kind == 1), right = child(kind != 1),
+    by_level = by_level - 1L,
+    sides = (model$csplit %or% matrix(0, 0, 1))[threshold[by_level], , drop = FALSE],
+    values = if (n_classes) frame$yval2[, 1 + n_classes + seq_len(n_classes)] else cbind(frame$yval),
+    takes_missing = TRUE
+  ), as.array)
 }
 
 # The trees end to end. Children are counted from zero within their tree, and are -1 at a leaf.

@@ -17,10 +17,16 @@ from tests.r_bridge.problems import assert_all_pass, r_explainer, r_model, table
 FOREST = "ranger(y ~ ., data, 10)"
 
 
+def shuffled(column):
+    return column.sample(frac=1, random_state=sum(column.name.encode())).array
+
+
 @pytest.mark.parametrize(
     ("task", "kind", "code"),
     [
         ("regression", "mixed", "lm(y ~ . - 1, data)"),
+        ("regression", "mixed", "lm(y ~ size * share * lift + area / rooms + area:grade, data)"),
+        ("regression", "mixed", "rpart(y ~ size + share + lift, data, cp = 0)"),
         ("regression", "mixed", "lm(cbind(y, size) ~ ., data, contrasts = list(area = contr.sum))"),
         ("binary", "mixed", "glm(y ~ size + area, binomial('probit'), data)"),
         ("regression", "mixed", "glm(rooms ~ size + grade, poisson, data)"),
@@ -34,7 +40,7 @@ FOREST = "ranger(y ~ ., data, 10)"
 )
 def test_mixed_rows_get_rs_predictions_without_r(monkeypatch, task, kind, code):
     model, (X, _) = r_model(code, task, kind), table(task, kind)
-    rows = X.apply(lambda column: column.sample(frac=1, random_state=len(column.name)).array)
+    rows = X.apply(shuffled)
     rows = rows.assign(area=rows.area.cat.reorder_categories(rows.area.cat.categories[::-1]))
     expected = model.predict(rows).reshape(len(rows), -1)
     ex = pickle.loads(pickle.dumps(xk.Explainer(model, rows)))
@@ -46,7 +52,7 @@ def test_mixed_rows_get_rs_predictions_without_r(monkeypatch, task, kind, code):
 @pytest.mark.parametrize(
     "code",
     [
-        "lm(y ~ size * area, data)",
+        "rpart(y ~ log(share) + area, data)",
         "lm(y ~ log(share) + area, data)",
         "lm(y ~ size, data, offset = share)",
         "glm(rooms ~ size, poisson('sqrt'), data)",
@@ -66,6 +72,21 @@ def test_a_misread_forest_is_not_used(field):
     assert read_structure(found) is not None
     wrong = found[field] == 0 if field == "missing_left" else found[field] - 1e-9
     assert read_structure(found | {field: wrong}) is None
+
+
+@pytest.mark.parametrize("task", ["regression", "multi-class"])
+def test_rpart_asks_r_only_for_rows_that_need_a_surrogate_split(monkeypatch, task):
+    ex = r_explainer("rpart(y ~ ., data, minsplit = 3, cp = 0)", task, "missing")
+    rows = ex.X.sample(2000, replace=True, random_state=0).apply(shuffled)
+    expected, asked, score = ex.model.predict(rows), [], Stored.score
+
+    def counted(self, table, scale):
+        asked.append(len(table["columns"][0]["values"]))
+        return score(self, table, scale)
+
+    monkeypatch.setattr(Stored, "score", counted)
+    np.testing.assert_array_equal(ex.predict(rows), expected)
+    assert 0 < sum(asked) < len(rows) / 2
 
 
 def test_rows_that_the_reading_does_not_cover_get_rs_answer():
