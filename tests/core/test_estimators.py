@@ -36,7 +36,9 @@ Logistic = linear_model.LogisticRegression
 
 
 def piped(final):
-    encode = make_column_transformer((OneHotEncoder(), ["area", "grade"]), remainder="passthrough")
+    encode = make_column_transformer(
+        (OneHotEncoder(sparse_output=False), ["area", "grade"]), remainder="passthrough"
+    )
     return make_pipeline(encode, "passthrough", StandardScaler(), final)
 
 

@@ -4,6 +4,7 @@ import joblib
 import numpy as np
 import pandas as pd
 import pytest
+from sklearn.svm import SVR
 
 import xaikit as xk
 from tests.support import Counted, mixed_data, mixed_model
@@ -30,6 +31,12 @@ def test_batches_are_bounded_and_counted(size):
 def test_the_default_batch_shrinks_as_the_table_widens():
     ex = xk.Explainer(lambda a: a[:, 0], np.zeros((2, 5000)))
     assert 0 < ex.batch_size * 5000 * 8 <= 32 * 2**20
+
+
+def test_it_shrinks_too_for_a_model_whose_one_call_would_take_long():
+    data = np.random.default_rng(0).normal(size=(1000, 2))
+    ex = xk.Explainer(SVR(epsilon=0).fit(data, data[:, 0] > 0), data)
+    assert ex.batch_size * len(ex.model.support_) < 5e7
 
 
 def test_the_data_is_predicted_once_and_not_counted():

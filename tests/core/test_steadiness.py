@@ -5,6 +5,7 @@ import pickle
 import numpy as np
 import pandas as pd
 import pytest
+import scipy.sparse
 import statsmodels.formula.api as smf
 from catboost import CatBoostRegressor
 from lightgbm import LGBMRegressor
@@ -130,3 +131,29 @@ def test_a_study_may_give_the_explainer_other_rows():
     for background in (X[:9], X[::-1]):
         study = xk.compare(ex, X[:1], methods=["exact"], seeds=1, background=background)
         assert "failed" not in repr(study)
+
+
+@pytest.mark.parametrize("output", [None, "bad"])
+def test_one_column_that_is_for_the_first_class_is_refused(output):
+    labels = np.where(y > 0, "bad", "good")
+
+    def risk(d):
+        return 1 / (1 + np.exp(-d.a))
+
+    with pytest.raises(ValueError, match=r"classes=\['good', 'bad'\] for 'bad'"):
+        xk.Explainer(risk, X, labels, output=output)
+    named = xk.Explainer(risk, X, labels, classes=["good", "bad"])
+    guessed = xk.Explainer(lambda d: 1 - risk(d), X, labels, output="bad")
+    for ex in (named, guessed):
+        np.testing.assert_allclose(ex.residuals("test")[:, 0], (y > 0) - risk(X))
+
+
+def test_zeros_that_xgboost_tells_from_absent_entries_are_refused():
+    clean = scipy.sparse.csr_matrix(X.clip(0))
+    stored = clean.copy()
+    stored.data[0] = 0
+    model = XGBRegressor(n_estimators=2).fit(stored, y)
+    with pytest.raises(ValueError, match="X stores zeros"):
+        xk.Explainer(model, stored)
+    with pytest.raises(ValueError, match="rows stores zeros"):
+        xk.shapley(xk.Explainer(model, clean), stored)

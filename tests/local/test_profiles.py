@@ -59,3 +59,16 @@ def test_rows_and_models_share_panels():
 def test_named_features_keep_their_order_in_the_plot():
     panels = xk.ceteris_paribus(EX, X[:1], features=["lift", "size", "area"]).plot().axes
     assert [panel.get_title() for panel in panels] == ["lift", "size", "area"]
+
+
+def test_a_grid_spans_the_largest_floats():
+    ex = xk.Explainer(lambda a: a[:, 0] / 1e308, np.array([[-1.5e308], [1.5e308]]))
+    assert xk.ceteris_paribus(ex, [0.0], grid=3).curves.ravel().tolist() == [-1.5, 0, 1.5]
+
+
+def test_a_crowd_of_curves_is_drawn_whole():
+    table = pd.DataFrame({("u", 1): [0.0, 1, 2] * 4, ("w", 1): np.arange(12.0)})
+    ex = xk.Explainer(lambda d: d.prod(axis=1), table)
+    panel = xk.ceteris_paribus(ex, table, grid=3).plot(features=("u", 1)).axes[0]
+    curves = [panel.lines[0].get_xydata(), *panel.collections[0].get_segments()]
+    np.testing.assert_allclose(curves, [[[u, u * w] for u in range(3)] for w in range(12)])

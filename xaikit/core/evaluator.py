@@ -15,6 +15,7 @@ from xaikit.core.adapters.estimators import unwrap
 from xaikit.core.checks import Array
 from xaikit.core.columnwise.shortcut import ROUTE, Shortcut
 from xaikit.core.explainer import Explainer
+from xaikit.core.inputs import check_stored_zeros
 from xaikit.core.metering import Metered
 from xaikit.core.model import libraries_of
 from xaikit.core.progress import Advance, Progress
@@ -65,6 +66,7 @@ class Evaluator:
         self._took_shortcut = False
 
     def encode(self, rows: Any, what: str = "rows") -> Table:
+        check_stored_zeros(self.ex.adapter, rows, what)
         table = self.schema.encode(rows.to_frame() if isinstance(rows, Table) else rows, what)
         self.schema = table.schema
         return table

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import copy
 from collections.abc import Callable, Hashable, Sequence
-from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
@@ -13,16 +12,17 @@ import pandas as pd
 
 from xaikit.core import steadiness
 from xaikit.core.adapters import adapt
-from xaikit.core.adapters.estimators import unwrap
+from xaikit.core.adapters.estimators import rows_per_second, unwrap
 from xaikit.core.checks import Array, check_count, check_option, check_weights, read_only
-from xaikit.core.containers import Container, container_of, to_pandas
+from xaikit.core.containers import container_of, to_pandas
 from xaikit.core.fingerprint import fingerprint
-from xaikit.core.model import Model, libraries_of, model_name
+from xaikit.core.inputs import check_stored_zeros, encode_for
+from xaikit.core.model import libraries_of, model_name
 from xaikit.core.outputs import check_pairing, read_y, resolve_outputs, targets
 from xaikit.core.readings import forget
-from xaikit.core.response_scale import check_response_scale
-from xaikit.core.schema import Schema, Table, pick_columns, same_cells
+from xaikit.core.schema import Schema, Table, same_cells
 from xaikit.core.scores import call_model
+from xaikit.core.y_checks import check_class_order, check_response_scale
 
 #: Cells in one batch of altered rows (32 MB encoded), and a cap for narrow tables.
 BATCH_CELLS = 2**22
@@ -60,7 +60,8 @@ class Explainer:
     label
         The model's name in tables and plots.
     batch_size
-        The most rows in one call of the model. By default, as many as fit in 32 MB.
+        The most rows in one call of the model. By default, as many as fit in 32 MB, and fewer
+        for a kernel machine or a large booster, whose calls Ctrl-C cannot stop.
     progress
         Whether long work shows a progress bar. By default it does in terminals and notebooks.
 
@@ -95,7 +96,8 @@ class Explainer:
         columns = None if frame is None else frame.columns.tolist()
         self.model = model
         self.adapter = adapt(model, predict, scale, columns)
-        self.data = _encode_for(self.adapter, X, container, frame)
+        check_stored_zeros(self.adapter, X, "X")
+        self.data = encode_for(self.adapter, X, container, frame)
         n_rows, n_columns = self.data.values.shape
         self.y = None if y is None else read_y(y, X, n_rows)
         self.sample_weight = None
@@ -103,9 +105,10 @@ class Explainer:
             check_pairing("sample_weight", sample_weight, X)
             self.sample_weight = read_only(check_weights("sample_weight", sample_weight, n_rows))
         self.scale = scale
-        self.label = model_name(unwrap(model)[1]) if label is None else str(label)
+        final = unwrap(model)[1]
+        self.label = model_name(final) if label is None else str(label)
         self.progress = progress
-        self.batch_size = max(1, min(BATCH_ROWS, BATCH_CELLS // n_columns))
+        self.batch_size = max(1, min(BATCH_ROWS, BATCH_CELLS // n_columns, rows_per_second(final)))
         if batch_size is not None:
             self.batch_size = check_count("batch_size", batch_size)
 
@@ -127,12 +130,11 @@ class Explainer:
         self._given = (model, predict)
         self._state: steadiness.State | None = steadiness.State(*self._given)
         self._unused = True
-        if (
-            self.adapter.response
-            and self.y is not None
-            and scale == "response"
-            and not self.classes
-        ):
+        # Sorting named classes is a guess at which one a single column is for.
+        guessed = classes is None and self.adapter.classes is None and scores.shape[1] == 1
+        self._guessed_order = guessed and self.classes not in (None, (0, 1))
+        self._check_class_order(at, self.watched_scores)
+        if self.adapter.response and self.y is not None and scale == "response":
             check_response_scale(self.adapter.response, self.y.iloc[:, 0], scores[:, 0])
         # A formula is evaluated anew on each table. Other models are checked in `predictions`.
         if "statsmodels" in libraries_of(model) and len(at) >= N_PROBES:
@@ -168,6 +170,11 @@ class Explainer:
         """``found`` is what the watched rows got in other tables."""
         if steadiness.differ(self.watched_scores, found, self.precision) and self._check_watched():
             raise ValueError(steadiness.DEPENDS_ON_BATCH)
+
+    def _check_class_order(self, at: Any, scores: Array) -> None:
+        if self._guessed_order and self.classes and self.y is not None:
+            sign = 1 if self._outputs.chosen == (1,) else -1
+            check_class_order(self.classes, self.y.iloc[at, 0], sign * scores[:, 0])
 
     def _probe(self, rows: slice = slice(None)) -> Array:
         return self.predict_encoded(self.schema, self.watched[rows])
@@ -212,6 +219,7 @@ class Explainer:
 
     def predict(self, rows: Any) -> Array:
         """The explained quantity: one value per row, or one column per output if several."""
+        check_stored_zeros(self.adapter, rows, "rows")
         table = self.schema.encode(rows)
         scores = self.predict_encoded(table.schema, table.values)
         return scores[:, 0] if scores.shape[1] == 1 else scores
@@ -239,6 +247,7 @@ class Explainer:
         at = self._watched_at  # with other data, these may be other rows
         if at[-1] < len(scores) and same_cells(self.data.values[at], self.watched).all():
             self._check_company(scores[at])
+        self._check_class_order(slice(None), scores)
         return read_only(scores)
 
     def targets(self, needed_by: str) -> Array:
@@ -273,40 +282,3 @@ class Explainer:
 def _evenly(n_rows: int, count: int) -> list[int]:
     """Up to ``count`` positions, from the first row to the last."""
     return sorted({k * (n_rows - 1) // max(1, count - 1) for k in range(count)})
-
-
-def _encode_for(model: Model, X: Any, container: Container, frame: pd.DataFrame | None) -> Table:
-    """The data in the columns and container of fitting. ``frame`` is X, if that has names."""
-    if isinstance(X, pd.Series):
-        raise ValueError("X must be a table, not a Series. For one feature, pass X.to_frame().")
-    if isinstance(X, np.ndarray) and X.ndim == 1 and X.dtype.names is None:
-        raise ValueError("X has one dimension. For one feature, pass X.reshape(-1, 1).")
-    if frame is None and (not model.features or container.kind == "sparse"):
-        table = Table.of(X)
-        _check_width(model, table.values.shape[1])
-        return table
-    if frame is None:
-        frame, container = to_pandas(X, "X"), Container("pandas")
-        _check_width(model, frame.shape[1])
-        frame = frame.set_axis(list(model.features or ()), axis=1).infer_objects()
-    elif not model.features:
-        _check_width(model, frame.shape[1])
-    columns = frame.columns.tolist()
-    names = list(model.features or (name for name in columns if name not in model.ignored))
-    used = set(names)
-    reordered = [name for name in columns if name in used] != names
-    if names != columns:
-        frame = to_pandas(pick_columns(frame, names, "X"), "X")
-    table = Table.of_frame(
-        frame, names, Container("numpy") if model.takes_array else container, True
-    )
-    return replace(table, schema=replace(table.schema, reordered=True)) if reordered else table
-
-
-def _check_width(model: Model, width: int) -> None:
-    expected = len(model.features) if model.features else model.n_features
-    if expected not in (None, width):
-        raise ValueError(
-            f"X has {width} columns, but the model was fitted on {expected}. "
-            "Pass the columns that it was fitted on, in the same order."
-        )

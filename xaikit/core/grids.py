@@ -26,7 +26,7 @@ def automatic_grid(column: Column, data: Array, size: int, spacing: str) -> Arra
         if column.categorical or len(distinct) <= size:
             return distinct
     if spacing == "uniform":
-        points = np.linspace(observed.min(), observed.max(), size)
+        points = 2 * np.linspace(observed.min() / 2, observed.max() / 2, size)  # cannot overflow
     else:
         points = np.quantile(observed, np.linspace(0, 1, size))
     return np.unique(column.snap(points))

@@ -61,8 +61,10 @@ def read_y(y: Any, X: Any, n_rows: int) -> pd.DataFrame:
     if len(frame) != n_rows:
         raise ValueError(f"y has {len(frame)} rows, but X has {n_rows}. Pass one target per row.")
     check_pairing("y", y, X)
-    if n_missing := int(frame.isna().to_numpy().any(axis=1).sum()):
+    if n_missing := int(pd.isna(cells := frame.to_numpy()).any(axis=1).sum()):
         raise ValueError(f"y is missing in {n_missing} rows. Drop them from X and y, or omit y.")
+    if cells.dtype.kind == "f" and np.isinf(cells).any():
+        raise ValueError("y holds infinity. Drop those rows from X and y, or omit y.")
     return frame.reset_index(drop=True).copy()
 
 

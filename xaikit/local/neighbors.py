@@ -70,8 +70,8 @@ def neighbors_of(
         positions[part], distances[part] = answer
     if (alone := np.isnan(distances[:, 0])).any():
         raise ValueError(
-            f"Row {plain(table.labels[alone.argmax()])!r} has no feature that can be compared with the data: each is missing, "
-            "constant or without weight."
+            f"Row {plain(table.labels[alone.argmax()])!r} has no feature that can be compared with "
+            "the data: each is missing, constant or without weight."
         )
     arguments = {
         "k": k,

@@ -157,7 +157,8 @@ def choose_features(
     if wanted is None:
         strongest = np.argsort(-strength, kind="stable")[: check_count("max_features", limit)]
         return [names[j] for j in strongest]
-    wanted = list(wanted) if pd.api.types.is_list_like(wanted) else [wanted]
+    one = not pd.api.types.is_list_like(wanted) or (isinstance(wanted, tuple) and wanted in names)
+    wanted = [wanted] if one else list(wanted)
     for name in wanted:
         if name not in names:
             raise unknown("feature", name, names)

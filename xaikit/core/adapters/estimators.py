@@ -15,6 +15,7 @@ from xaikit.core.adapters.boosters import (
     wrapper_is_fitted,
     wrapper_margin,
     wrapper_response,
+    xgboost_booster,
 )
 from xaikit.core.checks import Array, plain
 from xaikit.core.model import Model, libraries_of, model_name, no_margin, not_fitted
@@ -98,6 +99,25 @@ def unwrap(estimator: Any) -> tuple[list[Any], Any]:
     transforms, final = unwrap(last)
     # Steps without `transform` are placeholders, or resamplers that act only in fitting.
     return [step for step in before if hasattr(step, "transform")] + transforms, final
+
+
+def rows_per_second(final: Any) -> int:
+    """Roughly, for models that predict in one long call of compiled code; else very many."""
+    libraries, nanoseconds = libraries_of(final), 1.0
+    if "lightgbm" in libraries and hasattr(
+        booster := getattr(final, "booster_", final), "num_trees"
+    ):
+        nanoseconds += 40 * booster.num_trees()
+    elif "xgboost" in libraries and hasattr(
+        booster := xgboost_booster(final), "num_boosted_rounds"
+    ):
+        nanoseconds += 20 * booster.num_boosted_rounds() * getattr(final, "n_classes_", 1)
+    elif "sklearn" in libraries and getattr(final, "_fit_method", "brute") == "brute":
+        # Each row is compared with all those kept, which some also hold in memory at once.
+        for name in ("support_vectors_", "X_train_", "X_fit_", "_fit_X"):
+            n_kept, *width = getattr(vars(final).get(name), "shape", (0,))
+            nanoseconds += n_kept * (20 + min([*width, 200]))
+    return max(256, int(1e9 / nanoseconds))
 
 
 def _check_fitted(estimator: Any) -> None:

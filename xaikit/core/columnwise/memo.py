@@ -9,7 +9,7 @@ from xaikit.core.checks import Array
 from xaikit.core.columns import storage
 from xaikit.core.columnwise import kernels
 from xaikit.core.columnwise.linear_models import LinearForm, as_numbers
-from xaikit.core.columnwise.splitting import Split
+from xaikit.core.columnwise.parts import Split
 from xaikit.core.schema import Schema
 
 #: Past this many entries, or this many stored numbers, a memo starts afresh.

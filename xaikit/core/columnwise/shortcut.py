@@ -15,7 +15,8 @@ from xaikit.core.adapters import adapt
 from xaikit.core.checks import Array
 from xaikit.core.columnwise.linear_models import read_linear, taking_margins
 from xaikit.core.columnwise.memo import TableMemo, TermMemo
-from xaikit.core.columnwise.splitting import Split, agree, split
+from xaikit.core.columnwise.parts import Split
+from xaikit.core.columnwise.splitting import agree, split
 from xaikit.core.columnwise.steps import sklearn_name, take_apart
 from xaikit.core.explainer import Explainer
 from xaikit.core.model import UnreadableError

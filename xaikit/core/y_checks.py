@@ -1,4 +1,6 @@
-"""A model of log(price) cannot be compared with prices. Only the values tell which ``y`` holds."""
+"""What only the values of ``y`` show: prices for a model of log(price), or swapped classes."""
+
+from collections.abc import Hashable
 
 import numpy as np
 import pandas as pd
@@ -22,6 +24,21 @@ def check_response_scale(response: Response, y: pd.Series, predictions: Array) -
             f"The model predicts {response.text}, and y is not on that scale: its mean is "
             f"{values.mean():.3g}, and the predictions' about {predictions.mean():.3g}. Residuals "
             f"and losses would be wrong. Pass the values of {response.text} as y, or leave y out."
+        )
+
+
+def check_class_order(classes: tuple[Hashable, ...], y: pd.Series, scores: Array) -> None:
+    """Refuse ``scores``, taken to be for the second class, that are clearly for the first."""
+    second = (y == classes[1]).to_numpy(float)
+    if (
+        np.ptp(second)
+        and np.ptp(scores)
+        and np.corrcoef(second, scores)[0, 1] * len(y) ** 0.5 < -2.5
+    ):
+        raise ValueError(
+            f"The model returns one column, which was taken to be for {classes[1]!r}, but it is "
+            f"higher where y is {classes[0]!r}. Say which it is for: classes={list(classes[::-1])} "
+            f"for {classes[0]!r}, or classes={list(classes)}."
         )
 
 
