@@ -101,7 +101,8 @@ def _commands(quick):
         for arguments in [] if quick else others:
             if wanted(name := f"xaikit {arguments[0]}"):
                 yield against(name, command(*arguments), bare)
-        for arguments in (["--help"], ["game", "--quota", "5", "--weights", "4,2,1,1"]):
+        Path(folder, "worths.csv").write_text("coalition,worth\na,1\nb,2\na+b,4\n")
+        for arguments in (["--help"], ["game", "worths.csv"]):
             if wanted(name := f"xaikit {arguments[0]}"):
                 yield against(
                     name, command(*arguments), {"importing shap": process("-c", "import shap")}
@@ -127,7 +128,7 @@ def _iml_interaction(ex, row):
         call("iml_interaction", model=model, data=ex.data.values, other=None, size=10, seed=0)
 
 
-#: By name: ours, and the peers with the same amount of work, as functions of an explainer and a row.
+#: By name: ours, and peers that do as much work, as functions of an explainer and a row.
 R_JOBS = {
     "shapley": (
         lambda ex, row: xk.shapley(ex, row, method="strumbelj", budget=20_000),

@@ -36,7 +36,11 @@ def run(quick: bool) -> Iterator[Line]:
             for job in JOBS:
                 if (job.needs_trees and not case.trees) or not wanted(f"{job.name}: {case.name}"):
                     continue
-                line, result = _race(job, case.head(job.data_rows))
+                try:
+                    line, result = _race(job, case.head(job.data_rows))
+                except ValueError as error:  # a stated limit
+                    print(f"| {job.name}: {case.name} | Refused: {error} |")
+                    continue
                 (alone if line.target is None else raced).append(line)
                 print(line, file=sys.stderr)
                 if case.trees and isinstance(result, xk.Result):

@@ -21,6 +21,8 @@ ELSEWHERE = {
         *("run_dalex", "run_lime", "run_shap", "run_shapiq", "simulate")
     ],
 }
+#: These never use the model, and nor do their peers, so their explainer gets a constant.
+WITHOUT_THE_MODEL = {"neighbors", "summarize", "training_statistics", "feature_associations"}
 
 
 @dataclass(frozen=True)
@@ -48,6 +50,8 @@ class Job:
         return self.options(c) | ({"random_state": 0} if seeded else {})
 
     def explainer(self, c: Case) -> xk.Explainer:
+        if self.function in WITHOUT_THE_MODEL:
+            return xk.Explainer(lambda table: np.zeros(len(table)), c.X, progress=False)
         margin = self.needs_trees and "ExtraTrees" not in c.name
         scale = "link" if margin else "response"
         return xk.Explainer(c.model, c.X, c.y, scale=scale, progress=False)
@@ -184,8 +188,16 @@ JOBS = [
     Job("most_confused"),
     Job("typical_row"),
     *map(measure, ["deletion", "insertion", "pgi", "pgu", "infidelity"]),
-    Job("max_sensitivity", options=given(method="strumbelj", samples=2), data_rows=100),
-    Job("compare", options=given(methods=["strumbelj"], seeds=2, exact=False), data_rows=100),
+    Job(
+        "max_sensitivity",
+        options=given(method="strumbelj", budget=BUDGET // 4, samples=2),
+        data_rows=100,
+    ),
+    Job(
+        "compare",
+        options=given(methods=["strumbelj"], budgets=BUDGET // 4, seeds=2, exact=False),
+        data_rows=100,
+    ),
     Job(
         "disagreement",
         options=lambda c: {"attributions": {str(i): _attributions(c, i) for i in range(2)}},

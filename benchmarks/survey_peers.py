@@ -6,8 +6,8 @@ Libraries are imported where they are used, so that a new process loads only wha
 
 import numpy as np
 
-#: Model rows for a sampled Shapley value, and how many of the data's rows are the background.
-BUDGET, BACKGROUND = 40_000, 10
+#: Model rows for sampled Shapley values: whole orders of 1,000 features, over so many rows.
+BUDGET, BACKGROUND = 40_100, 10
 
 
 def shap_tree(c):
