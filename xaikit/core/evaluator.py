@@ -22,8 +22,7 @@ from xaikit.core.progress import Advance, Progress
 from xaikit.core.provenance import Provenance, library_versions
 from xaikit.core.result import Subject
 from xaikit.core.schema import Table
-from xaikit.core.workers import in_order
-from xaikit.core.workers import n_workers as n_workers
+from xaikit.core.workers import in_order, n_workers
 
 Task = TypeVar("Task")
 Answer = TypeVar("Answer")

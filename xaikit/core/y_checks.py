@@ -30,11 +30,8 @@ def check_response_scale(response: Response, y: pd.Series, predictions: Array) -
 def check_class_order(classes: tuple[Hashable, ...], y: pd.Series, scores: Array) -> None:
     """Refuse ``scores``, taken to be for the second class, that are clearly for the first."""
     second = (y == classes[1]).to_numpy(float)
-    if (
-        np.ptp(second)
-        and np.ptp(scores)
-        and np.corrcoef(second, scores)[0, 1] * len(y) ** 0.5 < -2.5
-    ):
+    varied = np.ptp(second) and np.ptp(scores)
+    if varied and np.corrcoef(second, scores)[0, 1] < -2.5 / len(y) ** 0.5:  # standard errors
         raise ValueError(
             f"The model returns one column, which was taken to be for {classes[1]!r}, but it is "
             f"higher where y is {classes[0]!r}. Say which it is for: classes={list(classes[::-1])} "

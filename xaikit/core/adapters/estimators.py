@@ -104,13 +104,10 @@ def unwrap(estimator: Any) -> tuple[list[Any], Any]:
 def rows_per_second(final: Any) -> int:
     """Roughly, for models that predict in one long call of compiled code; else very many."""
     libraries, nanoseconds = libraries_of(final), 1.0
-    if "lightgbm" in libraries and hasattr(
-        booster := getattr(final, "booster_", final), "num_trees"
-    ):
-        nanoseconds += 40 * booster.num_trees()
-    elif "xgboost" in libraries and hasattr(
-        booster := xgboost_booster(final), "num_boosted_rounds"
-    ):
+    booster = xgboost_booster(final) if "xgboost" in libraries else final
+    if "lightgbm" in libraries and hasattr(trees := getattr(final, "booster_", final), "num_trees"):
+        nanoseconds += 40 * trees.num_trees()
+    elif "xgboost" in libraries and hasattr(booster, "num_boosted_rounds"):
         nanoseconds += 20 * booster.num_boosted_rounds() * getattr(final, "n_classes_", 1)
     elif "sklearn" in libraries and getattr(final, "_fit_method", "brute") == "brute":
         # Each row is compared with all those kept, which some also hold in memory at once.
