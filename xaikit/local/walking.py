@@ -19,7 +19,7 @@ _GUIDES: WeakKeyDictionary[Explainer, TreeModel | None] = readings()
 
 
 def predict_once(run: Evaluator, values: Array) -> tuple[Array, str]:
-    """Rows × outputs for one large table, which may be overwritten, and the route that gave them."""
+    """Rows × outputs for one large table, which may be overwritten; and the route taken."""
     if len(values) >= MIN_ROWS and _worth_walking(run.ex) and (trees := trees_for(run, values)):
         run.count(len(values))
         return trees.predict(run.schema, values), ROUTE

@@ -51,6 +51,13 @@ class Points:
         both = Points(rows, cost, np.append(self.progress, other.progress))
         return both[np.lexsort([-both.progress, cost])]
 
+    def frontier(self, among: Array) -> Points:
+        """Those that make more progress than any cheaper one."""
+        order = np.lexsort([-self.progress, self.cost])
+        order = order[among[order]]
+        record = np.maximum.accumulate(np.append(-np.inf, self.progress[order]))
+        return self[order[record[1:] > record[:-1]]]
+
 
 @dataclass(eq=False)
 class Search:
@@ -110,9 +117,8 @@ class Search:
         points = Points(candidates, self.space.cost(candidates), progress)
         past = progress > self.goal.room
         self._past = self._past.merged(points[past])[:KEPT]
-        short = self._short.merged(points[~reached & ~past])
-        record = np.append(-np.inf, np.maximum.accumulate(short.progress)[:-1])
-        self._short = short[short.progress > record[: len(short)]]
+        short = self._short.merged(points.frontier(~reached & ~past))
+        self._short = short.frontier(np.ones(len(short), bool))
         found = self._reached.merged(points[reached])
         _, first = np.unique(self.space.moved(found.rows) @ self._salt, return_index=True)
         self._reached = found[np.sort(first)[: KEPT * self.n]]
