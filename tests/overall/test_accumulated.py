@@ -81,9 +81,17 @@ def test_correlated_features_part_ale_from_partial_dependence():
     ex = xk.Explainer(lambda d: (d.u + 1) * d.v, pd.DataFrame({"u": z, "v": z}))
     assert_allclose(xk.partial_dependence(ex, features="u", grid=5).effect, 0, atol=1e-12)
     found = xk.accumulated_effects(ex, features="u", grid=41).to_frame()
-    assert_allclose(
-        found.effect - found.effect[0], (found.value.astype(float) ** 2 - 1) / 2, atol=6e-3
-    )
+    expected = (found.value.astype(float) ** 2 - 1) / 2
+    assert_allclose(found.effect - found.effect[0], expected, atol=6e-3)
+    smooth = xk.accumulated_effects(ex, features="u", grid=41, method="kernel").to_frame()
+    assert_allclose(smooth.effect - smooth.effect[0], expected, atol=0.06)
+
+
+def test_an_empty_bin_is_crossed_by_the_nearest_rows():
+    X = pd.DataFrame({"u": np.r_[:20, 50:70] * 1.0})
+    ex = xk.Explainer(lambda d: d.u * d.w, X.assign(w=X.u))
+    found = xk.accumulated_effects(ex, grid={"u": [0, 19, 48, 69]}).effect.ravel()
+    assert found[2] - found[1] == pytest.approx(29 * np.mean([*range(14, 20), *range(50, 54)]))
 
 
 def test_an_empty_bin_keeps_its_own_step():
@@ -139,9 +147,10 @@ def test_a_features_sample_does_not_depend_on_the_others_asked_for(weights):
         assert_allclose(lines[["effect", "stderr"]], alone[["effect", "stderr"]], atol=1e-12)
 
 
-@pytest.mark.parametrize("method", ["binned", "kernel"])
-def test_intervals_from_a_sample_cover_the_effect_over_all_rows(method):
-    ex = xk.Explainer(lambda d: d.u * d.v, uniform(600))
+@pytest.mark.parametrize(("method", "weighted"), [("binned", 0), ("binned", 1), ("kernel", 0)])
+def test_intervals_from_a_sample_cover_the_effect_over_all_rows(method, weighted):
+    X = uniform(600)
+    ex = xk.Explainer(lambda d: d.u * d.v, X, sample_weight=X.v + 0.1 if weighted else None)
     options = {"features": "u", "grid": 4, "method": method}
     truth = xk.accumulated_effects(ex, **options, max_rows=None).effect[0, 0, 0]
     found = [

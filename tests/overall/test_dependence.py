@@ -85,13 +85,15 @@ def test_ice_shows_the_slopes_that_the_mean_hides():
     assert_allclose(found.individual.curves[:, 1, 0], 10 * X.w)
 
 
-def test_many_rows_are_averaged_in_parts(monkeypatch):
-    ex = explainer()
-    whole = xk.partial_dependence(ex, grid=4, max_rows=40, random_state=0)
+def test_many_rows_and_features_are_averaged_in_parts(monkeypatch):
+    options = {"features": ["size", ("size", "area"), "rooms"], "by": "lift", "center": True}
+    options |= {"grid": 4, "max_rows": 40, "max_curves": 8, "random_state": 0}
+    whole = xk.partial_dependence(explainer(), **options)
     monkeypatch.setattr("xaikit.overall.mean_curves.CHUNK_CELLS", 100)
-    parts = xk.partial_dependence(ex, grid=4, max_rows=40, max_curves=7, random_state=0)
+    parts = xk.partial_dependence(explainer(), **options)
     pd.testing.assert_frame_equal(parts.to_frame(), whole.to_frame())
-    assert len(parts.individual.curves) == 7
+    assert_allclose(parts.individual.curves, whole.individual.curves)
+    assert len(parts.individual.curves) == 8
 
 
 def test_a_job_past_the_limit_is_refused_before_it_starts():
@@ -112,6 +114,8 @@ def test_a_job_past_the_limit_is_refused_before_it_starts():
         ({"by": [1, 2]}, "one label for each of the 60 rows"),
         ({"by": np.arange(60)}, "over the limit of 20"),
         ({"draws": [60]}, "from 0 to 59"),
+        ({"grid": 10**12}, "limit of 10,000"),
+        ({"features": ("size", "share"), "grid": 800}, "limit of 500,000"),
         ({"max_rows": 1}, "max_rows"),
     ],
 )

@@ -9,8 +9,9 @@ from tests.support import mixed_model
 
 
 @pytest.mark.parametrize("feature", ["size", "area", "rooms", ("area", "lift")])
-def test_means_counts_and_errors_equal_a_groupby(feature):
-    ex = explainer(201)
+@pytest.mark.parametrize("n", [201, 5001])
+def test_means_counts_and_errors_equal_a_groupby(feature, n):
+    ex = explainer(n)
     table = ex.X.assign(y=ex.y.iloc[:, 0].to_numpy(), p=mixed_model(ex.X))
     by = pd.qcut(table["size"], 10) if feature == "size" else list(np.atleast_1d(feature))
     groups = table.assign(gap=table.y - table.p).groupby(by, observed=True)

@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
+from scipy.special import softmax
 from scipy.stats import binomtest
 
 import xaikit as xk
@@ -120,3 +121,16 @@ def test_a_share_of_few_rows_gets_wilsons_interval():
 def test_ice_curves_and_their_mean_are_named():
     figure = xk.partial_dependence(line(1), features="u").plot(individual=3)
     assert legend_of(figure) == ["one row (ICE)", "mean", "rows of the data"]
+
+
+def test_of_many_classes_the_strongest_or_commonest_are_drawn_and_the_title_says_so():
+    X = uniform(120)
+    ex = xk.Explainer(
+        lambda d: softmax(np.outer(d.u, np.r_[[0] * 11, 3]), 1), X, np.arange(120) % 12
+    )
+    figure = xk.partial_dependence(ex, features="u").plot()
+    assert legend_of(figure)[7:] == ["11", "rows of the data"]
+    assert "8 of 12 outputs" in figure.get_suptitle().replace("\n", " ")
+    assert len(legend_of(xk.performance(ex).plot(max_outputs=3))) == 3
+    (tree,) = xk.surrogate_tree(ex).plot(max_outputs=1).axes
+    assert "probability of 11" in tree.get_title()

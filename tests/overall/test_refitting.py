@@ -98,3 +98,16 @@ def test_what_refitting_lacks_is_named(method):
         method(xk.Explainer(lambda d: d.u, X, Y), train=(X, Y))
     with pytest.raises(ValueError, match="lacks the columns 'w'"):
         method(xk.Explainer(LINE, X, Y), train=(X[["u", "v"]], Y))
+
+
+@pytest.mark.parametrize("method", [xk.drop_column_importance, xk.influential_rows])
+def test_a_copy_that_fits_another_model_is_refused(method):
+    y, weights = Y + 3 * (X.w > 0.5), X.w**4
+
+    def fit(table, y):
+        return LinearRegression().fit(table, y, table.w**4 + 1e-9)
+
+    ex = xk.Explainer(LinearRegression().fit(X, y, weights), X, y)
+    with pytest.raises(ValueError, match="if fitting took weights"):
+        method(ex, train=(X, y))
+    assert len(method(ex, train=(X, y), fit=fit).to_frame())

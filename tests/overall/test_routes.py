@@ -70,10 +70,18 @@ def assert_same(fast, plain, tolerance=1e-10):
 
 @pytest.mark.parametrize("call", CALLS)
 @pytest.mark.parametrize("model", MODELS)
-def test_trees_give_the_models_own_numbers(model, call):
+def test_trees_give_the_models_own_numbers(monkeypatch, model, call):
+    monkeypatch.setattr("xaikit.overall.alterations.MERGED_FROM", 0)
     fast, plain = (CALLS[call](ex, random_state=0) for ex in explainers(model))
     assert (fast.provenance.route, plain.provenance.route) == ("trees", "general")
     assert_same(fast, plain, 1e-5 if model == "float32" else 1e-10)
+
+
+def test_values_that_no_split_parts_share_a_prediction():
+    fast, plain = (xk.partial_dependence(ex, grid=2000) for ex in explainers("stumps"))
+    assert fast.provenance.model_rows < 300 * 20
+    assert_same(fast, plain)
+    np.testing.assert_allclose(fast.individual.curves, plain.individual.curves, atol=1e-12)
 
 
 @pytest.mark.parametrize("model", ["votes", "votes of three", "stumps"])

@@ -1,4 +1,7 @@
+from itertools import combinations
+
 import numpy as np
+import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
 from sklearn.tree import DecisionTreeRegressor
@@ -8,9 +11,14 @@ from tests.overall.problems import uniform
 
 
 @pytest.mark.parametrize("weights", [None, np.arange(300) % 3 + 1])
-def test_on_numbers_it_is_scikit_learns_tree(weights):
-    X = uniform(300)
-    ex = xk.Explainer(lambda d: np.sin(4 * d.u) * d.v + d.w, X, sample_weight=weights)
+@pytest.mark.parametrize("gaps", [0, 0.3])
+def test_on_numbers_it_is_scikit_learns_tree(weights, gaps):
+    X = uniform(300).round({"v": 1}).mask(uniform(300, seed=1) < gaps)
+
+    def model(d):
+        return np.sin(4 * d.u.fillna(0.1)) * d.v.fillna(2) + d.w.fillna(0)
+
+    ex = xk.Explainer(model, X, sample_weight=weights)
     y = ex.predict(X)
     tree = DecisionTreeRegressor(max_depth=3, min_samples_leaf=5).fit(X, y, weights)
     found = xk.surrogate_tree(ex, random_state=0)
@@ -35,3 +43,20 @@ def test_held_out_fidelity_exposes_a_tree_that_only_memorises():
     found = xk.surrogate_tree(ex, max_depth=8, min_leaf=1, random_state=0)
     assert found.r2 > 0.7
     assert found.held_out_r2 < 0
+
+
+def test_a_category_splits_into_the_best_of_all_pairs_of_sets():
+    levels = [*"abcdef", None]
+    X = uniform(70).assign(kind=np.random.default_rng(0).choice(levels, 70))
+    found = xk.surrogate_tree(xk.Explainer(lambda d: d.u, X), features="kind", max_depth=1)
+    names = X.kind.fillna("-")
+    sides = (names.isin(c) for size in (1, 2, 3) for c in combinations(set(names), size))
+    best = max(X.u.groupby(side).transform("mean").var() for side in sides)
+    assert found.r2 == pytest.approx(best / X.u.var())
+
+
+def test_a_loaded_tree_sends_unseen_and_missing_values_with_the_larger_part(tmp_path):
+    X = pd.DataFrame({"kind": ["a"] * 6 + ["b"] * 9 + ["c"] * 5})
+    xk.surrogate_tree(xk.Explainer(lambda d: 2.0 * (d.kind == "a"), X)).save(tmp_path / "tree.json")
+    found = xk.load(tmp_path / "tree.json").predict({"kind": ["new", "a", None, "c"]})
+    assert found.tolist() == [0, 2, 0, 0]

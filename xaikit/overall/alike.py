@@ -19,7 +19,7 @@ def alike(
     Numbers come in the order of first use. A column that more than ``max_tests`` nodes test is
     left out, since finding its groups would take longer than predicting all its codes.
     """
-    e, owner = trees.ensemble, trees.split.owner
+    e, owner = trees.ensemble, trees.owner
     splits = np.flatnonzero(e.splits)
     tested = owner[e.nodes["feature"][splits]] % (len(schema.columns) + 1)  # −1 is no column's
     counts = np.bincount(tested, minlength=len(schema.columns))

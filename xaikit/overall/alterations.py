@@ -47,13 +47,8 @@ class Alterer(Evaluator):
 
         Swaps take a row through the trees once for each set of them that shares no column.
         """
-        if not trees_pay(self.ex, n_predictions, n_walks):
-            return
-        data, grids = self.ex.data.values, grids or {}
-        varied = np.tile(data[0], (max(map(len, grids.values()), default=1), 1))
-        for j, codes in grids.items():
-            varied[: len(codes), j] = codes
-        self.trees = trees_for(self, data, varied)
+        if trees_pay(self.ex, n_predictions, n_walks):
+            self.trees = trees_for(self, self.ex.data.values, grids=grids)
 
     def provenance(self, *args: Any, **options: Any) -> Provenance:
         record = super().provenance(*args, **options)

@@ -94,8 +94,10 @@ class SurrogateNode:
         elif self.right_values is None:
             left = codes <= self.left_values[0]
         else:
-            smaller = np.sort(self.right_values if larger else self.left_values)
-            left = (smaller.take(smaller.searchsorted(codes), mode="clip") == codes) != larger
+            smaller = np.asarray(self.right_values if larger else self.left_values, np.intp)
+            by_code = np.full(smaller.max() + 2, larger)
+            by_code[smaller] = not larger
+            left = by_code.take(np.fmax(codes, 0).astype(np.intp), mode="clip")
         left[np.isnan(codes)] = larger if self.missing_left is None else self.missing_left
         first.predict(columns, rows[left], out)
         second.predict(columns, rows[~left], out)
@@ -161,11 +163,14 @@ class Grower:
         if math.isnan(x[left[0]]) or math.isnan(x[right[0]]):
             return (), None, missing_left
         if column.categorical:
-            low, high = (pd.unique(x[rows]) for rows in (left, right))
-            return low[~np.isnan(low)], high[~np.isnan(high)], missing_left
+            return _levels_in(x[left]), _levels_in(x[right]), missing_left
         limit = float(np.nanmax(x[left]) if missing_left else x[left[-1]])
         limit = limit if column.integer else _roundest(limit, float(x[right[0]]))
         return np.array([limit]), None, missing_left
+
+
+def _levels_in(ordered: Array) -> Array:
+    return np.append(ordered[0], ordered[1:][ordered[1:] > ordered[:-1]])
 
 
 def _sorting(codes: Array) -> Array:

@@ -226,8 +226,8 @@ class Effects(Result):
                 [str(grid.schema.names[0]) for grid in grids],
                 [grid.column() for grid in grids],
                 [
-                    grid.schema.columns[0].categorical or np.isnan(grid.values).any()
-                    for grid in grids
+                    own.schema.columns[0].categorical or not np.isfinite(own.values).all()
+                    for own in grids
                 ],
                 heights[g, points, 0].reshape(shape),
                 self.counts[g, points].reshape(shape),

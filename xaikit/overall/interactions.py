@@ -171,7 +171,7 @@ def _of_pairs(
     alone: dict[Term, Array], plan: _Plan, run: Alterer, pairs: list[Term]
 ) -> list[Array]:
     return [
-        _h(joint, alone[pair[:1]] + alone[pair[1:]], plan.points, run.ex.precision)
+        _h(joint, alone[pair[:1]] + alone[pair[1:]], plan.points, run.ex)
         for pair, joint in zip(pairs, _dependences(plan, run, pairs), strict=True)
     ]
 
@@ -196,9 +196,7 @@ def _against_the_rest(plan: _Plan, run: Alterer, terms: list[Term]) -> list[Arra
     alone = (
         _means_at(totals, rows, grids, own) if points is rows else _dependences(plan, run, terms)
     )
-    return [
-        _h(predictions[t], alone[t] + rest[t], points, run.ex.precision) for t in range(len(terms))
-    ]
+    return [_h(predictions[t], alone[t] + rest[t], points, run.ex) for t in range(len(terms))]
 
 
 def _dependences(plan: _Plan, run: Alterer, terms: list[Term]) -> list[Array]:
@@ -228,7 +226,7 @@ def _means_at(
     return [mean[:, at] for mean, at in zip(means, places, strict=True)]
 
 
-def _h(joint: Array, separate: Array, points: Sample, precision: float) -> Array:
+def _h(joint: Array, separate: Array, points: Sample, ex: Explainer) -> Array:
     """H, H² and the interaction's size, and then their standard errors: 2 × 3 × outputs."""
     weights = points.replicate_shares[:, None]
 
@@ -237,7 +235,8 @@ def _h(joint: Array, separate: Array, points: Sample, precision: float) -> Array
 
     interaction, total = variance(joint - separate), variance(joint)
     # Rounding alone must not give two features without any effect a large H.
-    noise = (max(precision, 1e-14) * np.abs(joint[0]).max(axis=0)) ** 2
+    size = np.abs(np.vstack([joint[0], separate[0] / 2, ex.probes])).max(axis=0)
+    noise = (max(ex.precision, 1e-14) * size) ** 2
     real = (interaction > noise) & (total > noise)
     h2 = np.where(real, interaction / np.where(real, total, 1), 0)
     replicates = np.stack([np.sqrt(h2), h2, np.sqrt(interaction * (interaction > noise))], axis=1)

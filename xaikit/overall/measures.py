@@ -106,4 +106,5 @@ def standard_errors(measures: Callable[[Sample], Measures], rows: Sample, rarest
     some = rows.take(generator(0).choice(len(rows), size, False)) if size < len(rows) else rows
     some = replace(some, fraction=0.0, max_folds=rows.max_folds if size < 200_000 else 20)
     replicates = np.column_stack(list(measures(some).values()))
-    return np.asarray(some.stderr(replicates) * np.sqrt(size / len(rows)))
+    units = np.where(replicates[0] != 0, np.abs(replicates[0]), 1)  # squares of squares overflow
+    return np.asarray(some.stderr(replicates / units) * units * np.sqrt(size / len(rows)))

@@ -47,20 +47,29 @@ def best_split(
     best, column = _LEAST_GAIN * variance, -1
     for j in range(len(orders)):
         x, rows = values[j], orders[j, start:stop]
-        n_missing = 0
         if categorical[j]:
             rows = _by_mean(x, rows, weights, sums, best * total)
-        else:
-            while n_missing < len(rows) and np.isnan(x[rows[len(rows) - 1 - n_missing]]):
-                n_missing += 1
-        for side in range(1 + (n_missing > 0)):  # missing numbers go right, and then left
-            known = len(rows) - side * n_missing
-            gain, cut = _best_cut(x, rows, known, weights, sums, total, min_leaf, best * _MARGIN)
+        known = len(rows) if categorical[j] else _count_known(x, rows)
+        before = 0, 0.0, 0.0
+        for _ in range(1 + (known < len(rows))):  # missing numbers go right, and then left
+            gain, cut, weight, gap = _best_cut(
+                x, rows, known, before, weights, sums, total, min_leaf, best * _MARGIN
+            )
             if cut:
                 best, column = gain, j
                 for i in range(len(rows)):
-                    left[rows[i]] = i < cut or i >= known
+                    left[rows[i]] = i < cut or i >= len(rows) - before[0]
+            before = len(rows) - known, total - weight, -gap
     return column
+
+
+@kernel
+def _count_known(x: Array, rows: Array) -> int:
+    low, high = 0, len(rows)
+    while low < high:
+        middle = (low + high) // 2
+        low, high = (low, middle) if np.isnan(x[rows[middle]]) else (middle + 1, high)
+    return low
 
 
 @kernel
@@ -68,28 +77,27 @@ def _best_cut(
     x: Array,
     rows: Array,
     n: int,
+    before: tuple[int, float, float],
     weights: Array,
     sums: Array,
     total: float,
     min_leaf: int,
     best: float,
-) -> tuple[float, int]:
+) -> tuple[float, int, float, float]:
     """The fall in variance above ``best``, and how many of the first ``n`` rows go left for it.
 
-    The rows after those go left in any case.
+    ``before`` is the count, weight and sum of other rows that go left in any case. The weight and
+    sum with all ``n`` added come last.
     """
-    weight = gap = 0.0
-    for row in rows[n:]:
-        weight, gap = weight + weights[row], gap + sums[row]
-    cut = 0
-    for i in range(n - min_leaf):
+    (count, weight, gap), cut = before, 0
+    for i in range(n):
         weight, gap = weight + weights[rows[i]], gap + sums[rows[i]]
         balance = weight * (total - weight)
         if gap * gap > best * balance and balance > 0:
-            enough = i + 1 + len(rows) - n >= min_leaf
+            enough = min_leaf <= count + i + 1 <= len(rows) - min_leaf
             if enough and _differ(x[rows[i]], x[rows[i + 1]]):
                 best, cut = gap * gap / balance, i + 1
-    return best, cut
+    return best, cut, weight, gap
 
 
 @kernel
@@ -125,14 +133,14 @@ def _differ(a: float, b: float) -> bool:
 @kernel
 def partition(orders: Array, start: int, stop: int, left: Array) -> int:
     """Move the ``left`` rows of a stretch to its front, in order; returns where they end."""
-    others, n_left = np.empty(stop - start, orders.dtype), 0
+    others, n_left, one = np.empty(stop - start, orders.dtype), np.uint64(0), np.uint64(1)
     for j in range(len(orders)):
-        rows, n_left, n_others = orders[j, start:stop], 0, 0
+        rows, n_left, n_others = orders[j, start:stop], np.uint64(0), np.uint64(0)
         for i in range(len(rows)):  # written to both sides, since a branch would be mispredicted
             row = rows[i]
-            rows[np.uint64(n_left)] = others[np.uint64(n_others)] = row
-            n_left += left[row]
-            n_others += 1 - left[row]
-        for i in range(n_others):
-            rows[n_left + i] = others[i]
-    return start + n_left
+            goes = np.uint64(left[row])
+            rows[n_left] = others[n_others] = row
+            n_left, n_others = n_left + goes, n_others + one - goes
+        for k in range(n_others):
+            rows[n_left + k] = others[k]
+    return start + int(np.intp(n_left))

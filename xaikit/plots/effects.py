@@ -117,8 +117,8 @@ def _observed_once(traces: Sequence[Trace]) -> tuple[Sequence[Trace], bool]:
 def _draw_trace(
     canvas: Canvas, trace: Trace, colour: str, offset: float, ls: str, marker: str
 ) -> Any:
-    for curve in trace.individual:
-        canvas.line(trace.x, curve, color=colour, alpha=0.16, lw=0.7, ms=2)
+    if len(trace.individual):
+        canvas.lines(trace.x, trace.individual, color=colour, alpha=0.16, lw=0.7, ms=2)
     reach = style.Z95 * np.nan_to_num(trace.stderr)
     low, high = trace.interval or (trace.y - reach, trace.y + reach)
     if canvas.sideways or trace.observed:
