@@ -127,6 +127,13 @@ def test_units_do_not_matter(method, scale):
     np.testing.assert_allclose(found.stderr / scale, plain.stderr, atol=1e-6)
 
 
+@pytest.mark.parametrize("scale", [1e-200, 1e200])
+@pytest.mark.parametrize("method", METHODS)
+def test_worths_whose_squares_do_not_fit_a_float_are_refused(method, scale):
+    with pytest.raises(ValueError, match="Rescale"):
+        xk.Game(9, lambda s: scale * (len(s) > 3)).shapley(method=method)
+
+
 @pytest.mark.parametrize(("n", "budget"), [(8, 6000), (30, 8000)], ids=["whole", "screened"])
 def test_sampled_interactions_centre_on_the_exact_ones_and_cover_them(n, budget):
     game, values = dividends(n)

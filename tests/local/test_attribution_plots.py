@@ -63,6 +63,17 @@ def test_importance_is_stacked_by_class():
     np.testing.assert_allclose(drawn, unit * np.array([(0, 1), (1, 2), (3, 3)]))
 
 
+def test_of_many_outputs_the_largest_get_a_colour_each():
+    ex = xk.Explainer(lambda d: np.outer(d["size"], np.arange(1, 31)), X[["size"]])
+    found = xk.shapley(ex, X[["size"]][:1])
+    unit = abs(X["size"].iloc[0] - X["size"].mean())
+    for kind, rest in (("bar", []), ("importance", [sum(range(1, 23))])):
+        ax = found.plot(kind=kind)
+        widths = [abs(bar.get_width()) / unit for bar in ax.patches]
+        np.testing.assert_allclose(widths, [*range(23, 31), *rest])
+        assert "largest 8 of 30" in texts(ax)
+
+
 def test_dependence_is_coloured_by_the_feature_that_interacts():
     ex = xk.Explainer(lambda d: d["size"] * (d.area == "west") + 9 * d.share + d.rooms, X[:20])
     shown = texts(xk.shapley(ex, X).plot(feature="size"))

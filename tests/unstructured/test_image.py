@@ -5,6 +5,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from PIL import Image
+from scipy.ndimage import gaussian_filter
 from skimage import data
 
 import xaikit as xk
@@ -56,7 +57,7 @@ def test_against_the_definition(name):
         altered[kept] = image[kept]
         return model(altered[None].astype(float))[0]
 
-    values = xk.image_game(strict, image, segments=SEGMENTS).shapley()
+    values = xk.image_game(strict, image, segments=SEGMENTS, hide="mean").shapley()
     assert values.players == (-1, 2, 3, 7, 40)
     assert_allclose(values.contributions, shapley_by_definition(values.players, worth), atol=1e-9)
     assert_array_equal(values.heatmap[SEGMENTS == 7], values.contributions[7])
@@ -78,11 +79,19 @@ def test_what_hides_a_segment(hide, expected):
     assert_array_equal(shown[0], np.where((SEGMENTS == 2)[..., None], expected, IMAGE))
 
 
-def test_a_blur_smooths_within_each_channel():
-    image = np.zeros((16, 16, 3))
-    image[::2, :, 0] = 1
+def test_by_default_a_colour_gets_its_credit():
+    image = np.zeros((4, 8, 3))
+    image[:, :4, 0] = 1
+    game = xk.image_game(lambda images: images[:, 0, 0, 0], image, segments=(1, 2))
+    assert game.shapley().contributions.tolist() == [0.5, 0]
+
+
+@pytest.mark.parametrize("side", [16, 160])
+def test_a_blur_is_gaussian_within_each_channel(side):
+    image = np.zeros((side, side, 3))
+    image[side // 3 :, :, 0] = 1
     (blurred,) = xk.image_game(model, image, segments=(2, 2), hide="blur").render([[0] * 4])
-    assert_allclose(blurred, np.broadcast_to([0.5, 0, 0], image.shape), atol=0.06)
+    assert_allclose(blurred, gaussian_filter(image, (side / 4, side / 4, 0)), atol=0.02)
 
 
 def test_lime_equals_the_lime_package_on_its_samples():
@@ -93,7 +102,7 @@ def test_lime_equals_the_lime_package_on_its_samples():
     expected = theirs.explain_instance(
         image, lambda x: model(x)[:, None], num_samples=200, segmentation_fn=lambda _: segments
     )
-    found = xk.image_game(model, image, segments=segments).lime(draws=samples[0])
+    found = xk.image_game(model, image, segments=segments, hide="mean").lime(draws=samples[0])
     assert found.weights.to_dict() == pytest.approx(dict(expected.local_exp[0]), abs=1e-12)
     assert found.r2 == pytest.approx(expected.score)
 
@@ -189,7 +198,7 @@ def test_an_overlay_tints_by_sign_and_shows_the_highest_outputs():
         (IMAGE, {"segments": SEGMENTS / 2}, "whole number"),
         (IMAGE, {"segments": 0}, "at least 1"),
         (IMAGE, {"segments": "slick"}, "Did you mean 'slic'"),
-        (IMAGE, {"segments": (6, 8)}, "leaves this image as it is"),
+        (IMAGE, {"segments": (6, 8), "hide": "mean"}, "leaves this image as it is"),
         (IMAGE, {"hide": 0.5}, "cannot hold"),
         (IMAGE, {"hide": 300}, "cannot hold"),
         (IMAGE, {"hide": (0, 0)}, "for each channel"),

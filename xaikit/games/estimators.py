@@ -7,7 +7,6 @@ from typing import Any
 from xaikit.core.checks import Array, check_count, check_option, check_positive
 from xaikit.games.draws import Draws
 from xaikit.games.estimate import MAX_MODEL_ROWS, Sampling
-from xaikit.games.estimate import default_budget as default_budget
 from xaikit.games.kernel import kernel
 from xaikit.games.leverage import leverage
 from xaikit.games.permutation import permutation
@@ -23,6 +22,10 @@ ESTIMATORS: dict[str, Estimator] = {
 #: What ``auto`` takes when it cannot enumerate.
 BEST_ESTIMATOR = "leverage"
 _REPLAYABLE = ("strumbelj", "permutation")
+
+
+def default_budget(n_players: int) -> int:
+    return max(20_000, 200 * n_players)
 
 
 def check_sampling(

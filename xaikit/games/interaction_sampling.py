@@ -20,8 +20,8 @@ from xaikit.games.replicates import Sampler, replicate, typical_cost
 from xaikit.games.spread import NO_GAMES, Spread
 from xaikit.games.stopping import in_stages
 
-#: With more players than this, a budget of fewer than this many whole samples is screened.
-FEW = 16
+#: A budget that buys fewer whole samples is screened, given enough players for that to pay.
+FEW_SAMPLES, FEW_PLAYERS = 16, 16
 #: The share of the budget that finds the players who interact most.
 PILOT = 0.1
 #: Cells in all the whole samples of one run.
@@ -33,7 +33,7 @@ def sampled_interactions(family: Family, sampling: Sampling, rng: np.random.Gene
     whole = int(_cost(np.array(n)))
     # Games with few active players are cheap to play, but their samples take as much room.
     most = int(typical_cost(family, _cost) * _CELLS / (n * n * family.n_outputs))
-    if n > FEW and min(sampling.budget, most) < FEW * whole:
+    if n > FEW_PLAYERS and min(sampling.budget, most) < FEW_SAMPLES * whole:
         return in_stages(_screened, family, sampling, rng, 200 * n)
     return in_stages(_whole, family, sampling, rng, 50 * whole, most)
 

@@ -18,8 +18,8 @@ MAX_PLAYERS, MAX_CELLS = 2000, 2**25
 def check_pairs(n: int, n_outputs: int) -> None:
     if n > MAX_PLAYERS or n * n * n_outputs > MAX_CELLS:
         raise ValueError(
-            f"The pairs of {n:,} players, for {n_outputs:,} output(s), are too many: the limits are "
-            f"{MAX_PLAYERS:,} players and {MAX_CELLS:,} players² × outputs. Join players into "
+            f"The pairs of {n:,} players, for {n_outputs:,} output(s), are too many: the limits "
+            f"are {MAX_PLAYERS:,} players and {MAX_CELLS:,} players² × outputs. Join players into "
             "groups, or choose one output."
         )
 

@@ -40,7 +40,7 @@ def kernel(family: Family, sampling: Sampling, rng: np.random.Generator) -> Esti
     existing = n_pairs(together.active(np.zeros(1, int)).sum(axis=1))
     count = np.minimum(sampling.budget // (2 * len(chosen.games)), existing).astype(np.intp)
     by_game, variance, largest = _least_squares(
-        play_pairs(together, count, rng, by_kernel=True), chosen.shares
+        play_pairs(together, count, rng, tilt=1), chosen.shares
     )
     estimate = pool(family, chosen, by_game, np.zeros(1))
     stderr = np.sqrt(estimate.stderr**2 + variance)

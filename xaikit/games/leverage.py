@@ -30,6 +30,9 @@ PAIRS_PER_PLAYER = 2
 MAX_PLAYERS = 256
 MAX_TRIPLES = 128
 ROUNDS = 2
+#: Leverage scores suit residuals that fade towards the smallest and largest coalitions. Those of a
+#: lone game, such as a text's, often do not, and this is Neyman's allocation for equal residuals.
+LONE_TILT = 0.5
 
 
 def leverage(family: Family, sampling: Sampling, rng: np.random.Generator) -> Estimate:
@@ -39,7 +42,7 @@ def leverage(family: Family, sampling: Sampling, rng: np.random.Generator) -> Es
         least = np.minimum(PAIRS_PER_PLAYER * n, most)
         if 2 * least.sum() <= sampling.budget and n.max() <= MAX_PLAYERS:
             counts = apportion(sampling.budget, 2, n * family.weights, least, most, rng)
-            found = learn(play_pairs(family, counts, rng))
+            found = learn(play_pairs(family, counts, rng, tilt=0 if len(family) > 1 else LONE_TILT))
             return pool(
                 family, Chosen.all(family), found.values, found.variance, None, found.largest
             )

@@ -13,11 +13,12 @@ from dataclasses import dataclass
 import numpy as np
 
 from xaikit.core.checks import Array
+from xaikit.core.compiled import inner_kernel
 from xaikit.core.evaluator import batches
 from xaikit.games.pairs import Pairs
 
 #: Numbers in one block of the design: small enough for the processor's cache.
-_CELLS = 2**18
+_CELLS = 2**17
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,7 +34,7 @@ class Fit:
     residuals: Array
 
 
-def blocks(pairs: Pairs, width: int) -> Iterator[tuple[Array, list[tuple[Array, Array]]]]:
+def _blocks(pairs: Pairs, width: int) -> Iterator[tuple[Array, list[tuple[Array, Array]]]]:
     """Games of like size together; then, in parts, their pairs' positions and which are real."""
     counts = pairs.counts
     starts = np.cumsum(counts) - counts
@@ -43,7 +44,7 @@ def blocks(pairs: Pairs, width: int) -> Iterator[tuple[Array, list[tuple[Array, 
         alike = int((counts[order] * 1.25 >= most).sum())
         games, order = np.split(order, [min(alike, _CELLS // (max(most, width) * width) + 1)])
         parts = []
-        for part in batches(most, 16 * _CELLS // width):
+        for part in batches(most, 32 * _CELLS // width):
             k = np.arange(part.start, part.stop)
             real = k < counts[games, None]
             parts.append((starts[games, None] + k * real, real))
@@ -60,7 +61,9 @@ def design(pairs: Pairs, triples: Array, games: Array, at: Array) -> Array:
     z = np.ascontiguousarray(pairs.z[at].swapaxes(1, 2))
     n = z.shape[1]
     columns = np.empty((len(games), n + 1 + len(triples), at.shape[1]))
-    columns[:, :n] = (z - mean[:, None]) * active[..., None]
+    columns[:, :n] = z
+    columns[:, :n] -= mean[:, None]
+    columns[:, :n][~active] = 0
     columns[:, n] = 3 * mean * (1 - mean**2)
     total = z[:, triples[:, 0]] + z[:, triples[:, 1]] + z[:, triples[:, 2]]
     present = np.all(active[:, triples], axis=2)
@@ -74,18 +77,21 @@ def fit(pairs: Pairs, triples: Array, ridge: Array) -> Fit:
     values = pairs.equal_shares.copy()
     variance, largest = np.zeros((2, *values.shape))
     squares, determined, residuals = np.zeros(ridge.shape), np.zeros(ridge.shape), np.zeros(y.shape)
-    for games, parts in blocks(pairs, width):
-        gram, moments = ridge[games, None] * np.eye(width), 0.0
+    for games, parts in _blocks(pairs, width):
+        gram, moments = np.zeros((len(games), width, width)), 0.0
+        gram[:, range(width), range(width)] = ridge[games]
         for at, real in parts:
             X = design(pairs, triples, games, at)
             weighted = X * (pairs.weights[at] * real)[:, None]
             gram += weighted @ X.swapaxes(1, 2)
             moments += weighted @ y[at]
-        inverse = np.linalg.inv(gram)
-        beta = inverse @ moments
-        beta += inverse @ (moments - gram @ beta)  # wins back the digits that inverting lost
+        root = np.linalg.cholesky(gram)
+        _invert_lower(root)  # the inverse of `gram` is now rootᵀ root
+        beta = root.swapaxes(1, 2) @ (root @ moments)
+        # A second step wins back the digits that inverting lost.
+        beta += root.swapaxes(1, 2) @ (root @ (moments - gram @ beta))
         squares[games] = (beta**2).sum(axis=2)
-        determined[games] = 1 - ridge[games] * np.diagonal(inverse, axis1=1, axis2=2)
+        determined[games] = 1 - ridge[games] * _column_squares(root)
         active = pairs.active[games, :, None]
         centre = beta[:, :n].sum(axis=1, keepdims=True) / active.sum(axis=1, keepdims=True)
         values[games] += 2 * (beta[:, :n] - centre) * active
@@ -93,7 +99,7 @@ def fit(pairs: Pairs, triples: Array, ridge: Array) -> Fit:
         for at, real in parts:
             X = X if len(parts) == 1 else design(pairs, triples, games, at)
             w, seen = (pairs.weights[at] * real)[..., None], pairs.inclusion[at][..., None]
-            hat = np.einsum("gpm,gpm->gm", inverse @ X, X)[..., None] * w
+            hat = _column_squares(root @ X)[..., None] * w
             free = np.maximum(1 - hat, 1e-10)
             error = y[at] - X.swapaxes(1, 2) @ beta
             # A drawn pair counts for itself as it is, and for those not drawn as if left out.
@@ -103,3 +109,21 @@ def fit(pairs: Pairs, triples: Array, ridge: Array) -> Fit:
             largest[games] = np.maximum(largest[games], terms.max(axis=1)[:, None] * active)
             residuals[at[real]] = (error / np.sqrt(free))[real]
     return Fit(values, variance, largest, squares, determined, residuals)
+
+
+def _column_squares(matrices: Array) -> Array:
+    return np.asarray(np.einsum("gij,gij->gj", matrices, matrices))
+
+
+@inner_kernel
+def _invert_lower(matrices: Array) -> None:
+    """Invert triangular matrices in place. NumPy's general inverse takes several times as long."""
+    for lower in matrices:
+        for i in range(len(lower)):
+            row, scale = lower[i], 1 / lower[i, i]
+            for k in range(i):
+                factor, done = -row[k] * scale, lower[k]
+                row[k] = 0
+                for j in range(k + 1):
+                    row[j] += factor * done[j]
+            row[i] = scale

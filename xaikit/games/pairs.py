@@ -48,12 +48,11 @@ def n_pairs(n_active: Array) -> Array:
     return pairs
 
 
-def play_pairs(
-    family: Family, counts: Array, rng: np.random.Generator, *, by_kernel: bool = False
-) -> Pairs:
+def play_pairs(family: Family, counts: Array, rng: np.random.Generator, *, tilt: float) -> Pairs:
     """Draw and play ``counts`` pairs in each game, at least one of each size.
 
-    Sizes get equal effort until they are complete, or effort in proportion to their kernel weight.
+    Until it is complete, a size gets effort in proportion to its kernel weight to the power
+    ``tilt``: 1 is Kernel SHAP's sampling, and 0 that by leverage scores.
     """
     active = family.active(np.arange(len(family)))
     n = active.sum(axis=1)[:, None]
@@ -61,12 +60,12 @@ def play_pairs(
     # Coalitions of half the players form only half as many pairs; larger ones form no new pair.
     share = np.sign(n - 2 * sizes) / 2 + 0.5
     existing = np.minimum(comb(n, sizes), 1e300).round() * share
-    mass = share * n / np.maximum(sizes * (n - sizes), 1)
+    weight = n / np.maximum(sizes * (n - sizes), 1)
 
     game = np.repeat(np.arange(len(family)), counts)
     z, size = -active.view(np.int8)[game], np.empty(len(game), np.intp)
     keys, drawn = rng.integers(-(2**62), 2**62, family.n_players), np.zeros(share.shape)
-    _draw(rng, keys, active, counts, existing, mass if by_kernel else share, drawn, z, size)
+    _draw(rng, keys, active, counts, existing, share * weight**tilt, drawn, z, size)
 
     odd = np.empty((len(z), family.n_outputs))
     for part in batches(len(z), max(1, family.batch_size // 2)):
@@ -81,7 +80,7 @@ def play_pairs(
         game,
         mean,
         inclusion=drawn[cell] / existing[cell],
-        weights=mass[cell] / drawn[cell],
+        weights=(share * weight)[cell] / drawn[cell],
         equal_shares=(active / np.maximum(n, 1))[..., None] * gaps[:, None],
         y=odd - gaps[game] * mean[:, None] / 2,
     )

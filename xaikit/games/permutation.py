@@ -46,7 +46,7 @@ def walk_both_ways(family: Family, games: Array, arrival: Array) -> Array:
 
 
 def walk(family: Family, games: Array, arrival: Array) -> Array:
-    """Games × players × outputs: what each player adds on arriving, in one order or one per game."""
+    """Games × players × outputs: what each player adds on arriving. Orders may differ by game."""
     n = family.n_players
     arrival = np.broadcast_to(arrival, (len(games), n))
     contributions = np.empty((len(games), n, family.n_outputs))

@@ -14,7 +14,7 @@ from xaikit.core.result import Subject
 from xaikit.games.break_down import along, given_steps, greedy_steps, recorded_steps, step_name
 from xaikit.games.estimate import Estimate
 from xaikit.games.estimators import BEST_ESTIMATOR, ESTIMATORS, check_sampling, warn_if_short
-from xaikit.games.exact import banzhaf_values, shapley_values
+from xaikit.games.exact import MAX_TABLE, banzhaf_values, shapley_values
 from xaikit.games.interaction_sampling import sampled_interactions
 from xaikit.games.interactions import check_pairs, interaction_values
 from xaikit.games.values import GameValues
@@ -35,6 +35,7 @@ def shapley(game: Game, arguments: dict[str, Any], random_state: Any, pairwise: 
     sampling = check_sampling(method, n, 1, budget, *options)
     if method == "auto":
         fits = 2**n - 2 <= (game.enumerates if budget is None else budget)
+        fits &= 2**n * len(game.outputs) <= MAX_TABLE
         best = "sampling" if pairwise else BEST_ESTIMATOR
         method = "exact" if fits or arguments["fractions"] else best
 

@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from xaikit.core.checks import Array
-from xaikit.games.estimate import Estimate, Sampling, default_budget
+from xaikit.games.estimate import Estimate, Sampling, check_scale
 from xaikit.games.family import Family
 from xaikit.games.widening import widened
 
@@ -27,7 +27,8 @@ def in_stages(
     most: int = MAX_RUN,
 ) -> Estimate:
     """``first`` is the budget of the first run towards a tolerance, and ``most`` that of any."""
-    most = max(min(most, MAX_WORTHS // family.n_outputs), default_budget(family.n_players))
+    check_scale(family.empty, family.full)
+    most = max(min(most, MAX_WORTHS // family.n_outputs), 2 * FIRST_RUN * family.n_players)
     budget = most if sampling.tolerance is None else first or FIRST_RUN * family.n_players
     left, so_far = sampling.budget, None
     while True:

@@ -15,7 +15,7 @@ import numpy as np
 from xaikit.core.checks import Array
 from xaikit.core.evaluator import batches
 from xaikit.games.draws import Draws
-from xaikit.games.estimate import SAMPLES_TO_STOP, Estimate, Samples, Sampling
+from xaikit.games.estimate import SAMPLES_TO_STOP, Estimate, Samples, Sampling, check_scale
 from xaikit.games.family import Family
 from xaikit.games.widening import widened
 
@@ -24,6 +24,7 @@ MAX_WORTHS = 10**8
 
 
 def strumbelj(family: Family, sampling: Sampling, rng: np.random.Generator) -> Estimate:
+    check_scale(family.empty, family.full)
     if sampling.draws is not None:
         return _replay(family, sampling.draws).estimate()
     n = family.n_players

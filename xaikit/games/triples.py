@@ -7,7 +7,9 @@ import numpy as np
 from scipy.special import chdtri
 
 from xaikit.core.checks import Array
-from xaikit.games.odd_model import Fit, blocks
+from xaikit.core.compiled import inner_kernel
+from xaikit.core.evaluator import batches
+from xaikit.games.odd_model import Fit
 from xaikit.games.pairs import Pairs
 
 #: Triples are sought among this many of the strongest players.
@@ -44,34 +46,41 @@ def best_triples(pairs: Pairs, found: Fit, known: Array, room: int) -> tuple[Arr
 def _correlations(
     pairs: Pairs, residuals: Array, strong: Array, members: Array
 ) -> tuple[Array, Array]:
-    """Games × triples: (Σ r t)² and Σ r² t², for the weighted residuals r, scaled alike by game.
-
-    Since t = (z_a + z_b + z_c − 3 z_a z_b z_c) / 4, both follow from a few matrix products.
-    """
-    a, b, c = members.T
-    i, j = np.triu_indices(len(strong), 1)
-    couple = np.searchsorted(i * len(strong) + j, a * len(strong) + b)
+    """Games × triples: (Σ r t)² and Σ r² t², for the weighted residuals r, scaled alike by game."""
     weighted = pairs.weights[:, None] * residuals
-    weighted /= np.sqrt(np.maximum(pairs.by_game((weighted**2).sum(axis=1)), 1e-300))[
-        pairs.game, None
-    ]
+    size = np.sqrt(np.maximum(pairs.by_game((weighted**2).sum(axis=1)), 1e-300))
+    r = np.ascontiguousarray((weighted / size[pairs.game, None]).T)
+    z = np.ascontiguousarray(pairs.z[:, strong].T, float)
     signal, noise = np.zeros((2, len(pairs.counts), len(members)))
-    codes = pairs.z[:, strong]
-    for games, parts in blocks(pairs, len(i)):
-        sums = np.zeros((residuals.shape[1], len(games), len(members)))
-        for at, real in parts:
-            small = np.ascontiguousarray(codes[at].swapaxes(1, 2))
-            z, products = small.astype(float), (small[:, i] * small[:, j]).astype(float)
-            for output, r in enumerate(np.moveaxis(weighted[at], -1, 0) * real):
-                zr = z * r[:, None]
-                one, two = zr.sum(axis=2), zr @ zr.swapaxes(1, 2)
-                three = (products @ zr.swapaxes(1, 2))[:, couple, c]
-                sums[output] += (one[:, a] + one[:, b] + one[:, c] - 3 * three) / 4
-                alike = two[:, a, b] + two[:, a, c] + two[:, b, c]
-                noise[games] += (3 * two[:, a, a] - alike) / 4
-        signal[games] = (sums**2).sum(axis=0)
+    edges, terms = np.r_[0, np.cumsum(pairs.counts)], np.empty(pairs.counts.max())
+    for part in batches(len(members), max(1, 2**28 // r.size)):  # so that Ctrl-C is heard
+        sums = signal[:, part], noise[:, part]
+        _sum_terms(z, r, (r**2).sum(axis=0), edges, members[part], terms, *sums)
     present = pairs.active[:, strong[members]].all(axis=2)
     return signal * present, noise * present
+
+
+@inner_kernel
+def _sum_terms(
+    z: Array, r: Array, squares: Array, edges: Array, members: Array, terms: Array,
+    signal: Array, noise: Array,
+) -> None:  # fmt: skip
+    for g in range(len(signal)):
+        start, stop = edges[g], edges[g + 1]
+        own = squares[start:stop]
+        for k in range(len(members)):
+            a, b, c = members[k, 0], members[k, 1], members[k, 2]
+            za, zb, zc, total = z[a, start:stop], z[b, start:stop], z[c, start:stop], 0.0
+            for p in range(len(own)):
+                t = (za[p] + zb[p] + zc[p] - 3 * za[p] * zb[p] * zc[p]) / 4
+                terms[p] = t
+                total += t * t * own[p]
+            noise[g, k] = total
+            for output in range(len(r)):
+                residuals, total = r[output, start:stop], 0.0
+                for p in range(len(own)):
+                    total += terms[p] * residuals[p]
+                signal[g, k] += total * total
 
 
 @cache

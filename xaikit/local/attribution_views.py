@@ -218,6 +218,7 @@ def strongest_partner(x: Variable, y: Array, candidates: Sequence[Variable]) -> 
     That is the largest adjusted R² of splitting x's bins by the candidate, once x's own trend
     within each bin is taken out. A feature that interacts with none has no partner.
     """
+    y = y / (np.abs(y).max() or 1)
     bins, left = x.bins(int(np.clip(len(y) // 25, 1, 20))), y.copy()
     for b in np.unique(bins):
         at = bins == b

@@ -89,15 +89,20 @@ def resolve_background(run: Evaluator, background: Any, seed: int) -> Reference:
 
 def _positions_in(data: Table, table: Table) -> Array | None:
     """Where the data has these same rows, found by label or else by content."""
-    at: Array = data.labels.get_indexer(table.labels)
-    if not same_cells(data.values[at], table.values).all():
+    if (at := positions_by_label(data, table)) is None:
         # Sorting whole rows is slow, so a hash first leaves out most of those that cannot match.
         odd = generator(0).integers(2**62, size=table.values.shape[1]) | 1
         hashes = [rows.values.view(np.int64) @ odd for rows in (data, table)]
         some = np.append(np.flatnonzero(np.isin(*hashes)), 0)
         keys, first = np.unique(as_keys(data.values[some]), return_index=True)
         at = some[first[np.searchsorted(keys, as_keys(table.values)).clip(max=len(keys) - 1)]]
-    return at % len(data) if same_cells(data.values[at], table.values).all() else None
+    return at if same_cells(data.values[at], table.values).all() else None
+
+
+def positions_by_label(data: Table, table: Table) -> Array | None:
+    """Where the data has these same rows under the same labels, if it has them all."""
+    at: Array = data.labels.get_indexer(table.labels) % len(data)
+    return at if same_cells(data.values[at], table.values).all() else None
 
 
 def as_keys(values: Array) -> Array:

@@ -65,7 +65,8 @@ def break_down(
     players = resolve_players(run.schema, groups)
     given, reference = given_steps(players.names, order), resolve_background(run, background, seed)
     free = len(players) - sum(map(len, given))
-    coalitions = len(players) + free + bool(interactions) * free * (free - 1) // 2
+    n_orders = len(ex.outputs) if free > 1 else 1  # each output may rank the features its own way
+    coalitions = n_orders * len(players) + free + bool(interactions) * free * (free - 1) // 2
     cost = len(table) * len(reference.table) * coalitions
     if cost > MAX_MODEL_ROWS:
         raise ValueError(

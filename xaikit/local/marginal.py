@@ -6,15 +6,18 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
+import pandas as pd
 
 from xaikit.core.checks import Array
 from xaikit.core.evaluator import Evaluator, batches
 from xaikit.core.schema import Table
+from xaikit.games.estimate import check_scale
 from xaikit.games.family import Family, Strata
-from xaikit.local.background import Reference, as_keys
+from xaikit.local.background import Reference, as_keys, positions_by_label
 from xaikit.local.players import Players
 
 _QUANTILES = 64
+_STRIP_CELLS = 2**14
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,12 +38,15 @@ class MarginalGames:
     def of(
         cls, run: Evaluator, players: Players, rows: Table, reference: Reference
     ) -> MarginalGames:
+        predictions, background_predictions = _unaltered(run, rows, reference.table)
+        if reference.fraction < 1:
+            check_scale(predictions, background_predictions)
         return cls(
             players,
             rows.values,
-            run.predict_unaltered(rows),
+            predictions,
             reference.table.values,
-            run.predict_unaltered(reference.table),
+            background_predictions,
             reference.weights,
             reference.fraction,
             False if reference.varying is None else players.any_of(reference.varying),
@@ -69,10 +75,18 @@ class MarginalGames:
             parts = batches(len(games), run.ex.batch_size) or [slice(0)]
             return np.concatenate([self.players.differ(*pair(games[part])) for part in parts])
 
+        def build(games: Array, coalitions: Array) -> Array:
+            # Choosing by bits has no branch to mispredict, and a strip stays in the cache.
+            altered = np.empty((len(games), x.shape[1]), np.int64)
+            for strip in batches(len(games), 1 + _STRIP_CELLS // x.shape[1]):
+                own, other = (values.view(np.int64) for values in pair(games[strip]))
+                change = own ^ other
+                change *= coalitions[strip, owner]
+                np.bitwise_xor(other, change, out=altered[strip])
+            return altered.view(float)
+
         def play(games: Array, coalitions: Array) -> Array:
-            return run.predict_built(
-                len(games), lambda batch: np.where(coalitions[batch, owner], *pair(games[batch]))
-            )
+            return run.predict_built(len(games), lambda at: build(games[at], coalitions[at]))
 
         return Family(
             n_players=len(self.players),
@@ -118,3 +132,15 @@ class MarginalGames:
             background_predictions=self.background_predictions[background],
             weights=self.weights[background],
         )
+
+
+def _unaltered(run: Evaluator, rows: Table, background: Table) -> tuple[Array, Array]:
+    """Predictions for both, in one call where that can be: each has a fixed cost."""
+    if background is run.ex.data:
+        if (at := positions_by_label(background, rows)) is not None:
+            return run.ex.predictions[at], run.ex.predictions
+    elif (n := len(rows) + len(background)) <= run.ex.batch_size:
+        both = Table(run.schema, np.vstack([rows.values, background.values]), pd.RangeIndex(n))
+        scores = run.predict_unaltered(both)
+        return scores[: len(rows)].copy(), scores[len(rows) :]
+    return run.predict_unaltered(rows), run.predict_unaltered(background)

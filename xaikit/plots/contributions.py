@@ -26,6 +26,14 @@ def fold(table: pd.DataFrame, limit: int, ordered: bool = False) -> pd.DataFrame
     return pd.concat([top, rest], ignore_index=True) if len(rest) else top.reset_index(drop=True)
 
 
+def largest_series(series: pd.Series, sizes: pd.Series) -> tuple[list[Any], str | None]:
+    """As many series as there are colours, in their order; and a note if others are left out."""
+    codes, names = pd.factorize(series, use_na_sentinel=False)
+    kept = np.sort(np.argsort(-np.bincount(codes, sizes), kind="stable")[: len(style.PALETTE)])
+    note = f"largest {len(kept)} of {len(names):,}" if len(kept) < len(names) else None
+    return list(names[kept]), note
+
+
 def plot_waterfall(
     table: pd.DataFrame,
     start: tuple[str, float],
@@ -79,8 +87,8 @@ def plot_waterfall(
 
 def plot_bars(table: pd.DataFrame, *, title: str, axis: str, limit: int, ax: Any = None) -> Any:
     """Bars from zero with 95% intervals, side by side for each ``series``."""
-    series = list(dict.fromkeys(table.series))
-    table = fold(table, limit)
+    series, note = largest_series(table.series, table.contribution.abs())
+    table = fold(table[table.series.isin(series)], limit)
     labels = pd.Index(table.label.unique())
     ax = style.new_axes(ax, 8.5, 1.7 + len(labels) * max(0.36, 0.2 * len(series)))
     height, entries = 0.72 / len(series), {}
@@ -94,7 +102,7 @@ def plot_bars(table: pd.DataFrame, *, title: str, axis: str, limit: int, ax: Any
     ax.axvline(0, color=style.INK, lw=0.8)
     style.label_rows(ax, list(labels))
     if len(series) > 1:
-        style.legend(ax, entries, loc="upper left", bbox_to_anchor=(1, 1))
+        style.legend(ax, entries, title=note, loc="upper left", bbox_to_anchor=(1, 1))
     return style.finish(ax, title, f"contribution to {axis}{_interval_note(table.stderr)}")
 
 

@@ -24,7 +24,7 @@ def image_game(
     image: Any,
     *,
     segments: Any = None,
-    hide: Any = "mean",
+    hide: Any = "image_mean",
     classes: Any = None,
     output: Any = None,
     top: int | None = None,
@@ -49,7 +49,7 @@ def image_game(
         ``"felzenszwalb"``; ``(rows, columns)`` for a grid; an array with each pixel's label; or
         a function of the image that returns one.
     hide
-        What replaces a hidden segment: its own ``"mean"`` colour, the ``"image_mean"``, a
+        What replaces a hidden segment: the ``"image_mean"`` colour, its own ``"mean"``, a
         ``"blur"``, a number, a colour, or the pixels of another image.
     classes, output, top, scale, label, batch_size, n_jobs, progress
         As in :func:`text_game`. One batch of images is held at a time.
@@ -67,7 +67,7 @@ def image_game(
     if np.array_equal(hidden, picture.image):
         raise ValueError(
             f"hide={hide!r:.30} leaves this image as it is, so no segment could matter. "
-            "Choose another, such as hide=0 or hide='image_mean'."
+            "Choose another, such as a colour that the image lacks."
         )
     whole = picture.image[None].copy()
     scorer = Scorer.of(

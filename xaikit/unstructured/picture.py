@@ -18,6 +18,7 @@ from xaikit.plots.overlay import displayable
 SEGMENTS = 50
 #: The blur's standard deviation, as a share of the side of an average segment.
 BLUR = 0.5
+_WIDEST_GAUSSIAN = 32
 
 
 @dataclass(frozen=True, eq=False)
@@ -75,7 +76,14 @@ class Picture:
         image, owners = np.atleast_3d(self.image).astype(float), self.owners.ravel()
         if hide == "blur":
             sigma = BLUR * np.sqrt(owners.size / len(self.names))
-            return np.asarray(ndimage.gaussian_filter(image, (sigma, sigma, 0)))
+            if sigma <= _WIDEST_GAUSSIAN:
+                return np.asarray(ndimage.gaussian_filter(image, (sigma, sigma, 0)))
+            for axis in (
+                0,
+                1,
+            ) * 3:  # three boxes make nearly a Gaussian, in the same time at any width
+                image = ndimage.uniform_filter1d(image, 2 * int(sigma) + 1, axis)
+            return image
         if hide == "image_mean":
             return np.broadcast_to(image.mean(axis=(0, 1)), image.shape)
         sums = [np.bincount(owners, channel) for channel in image.reshape(owners.size, -1).T]

@@ -95,7 +95,8 @@ class PartValues(_OfParts, GameValues):
         """Draw as ``"bar"``, ``"waterfall"``, ``"convergence"`` or, for an image, ``"overlay"``.
 
         An overlay tints the ``max_players`` segments that matter most, by default all, and
-        numbers the largest. Of many outputs, the six highest are drawn.
+        numbers the largest. Of more than six outputs it shows the six highest, and other kinds
+        the highest.
         """
         kind = self._kind(kind, "bar", "waterfall", "convergence")
         if kind == "overlay":

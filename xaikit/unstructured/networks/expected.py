@@ -6,7 +6,9 @@ deep learning models with axiomatic attribution priors and expected gradients":
     φ_i = E[(x_i − b_i) ∂f/∂x_i (b + α (x − b))],   b from the background, α uniform on (0, 1).
 
 We depart from the paper in stratifying the draws, by background row and by α. Each stratum gets
-two, whose difference gives an unbiased estimate of the variance.
+two, whose difference gives an unbiased estimate of the variance. But a ReLU network's gradient
+moves in jumps, and two jumps in three fall between strata's pairs, not within one. So the variance
+is taken from all the differences between neighbours on a path, which see every jump.
 """
 
 from __future__ import annotations
@@ -96,18 +98,22 @@ class Strata:
     def __init__(self, n_strata: int, n_references: int) -> None:
         self._n_references, self._by_row = n_references, n_strata >= n_references
         paths = n_references if self._by_row else 1
-        self._interval, self._path = np.divmod(np.arange(n_strata)[:, None], paths)
-        self._intervals = np.bincount(self._path.ravel())[self._path]
-        #: The weight of each of a stratum's two draws.
-        self.weights: Array = 0.5 / (paths * self._intervals.ravel())
+        self._path = np.sort(np.arange(n_strata) % paths)
+        self._interval = np.arange(n_strata) - np.searchsorted(self._path, self._path)
+        self._intervals = np.bincount(self._path)[self._path]
+        #: Each draw's weight; and in the variance, that of its difference from the draw before.
+        self.weights: Array = (0.5 / (paths * self._intervals)).repeat(2)
+        between = self._by_row * (self._interval > 0) / 3
+        within = 1 - self._by_row * 2 / 3 * (1 - 1 / self._intervals)
+        self.noise: Array = self.weights**2 * np.column_stack([between, within]).ravel()
 
     def draw(self, rng: np.random.Generator) -> tuple[Array, Array]:
-        """Strata × 2 of background rows, and of α."""
-        shape = len(self.weights), 2
-        alpha = (self._interval + rng.random(shape)) / self._intervals
+        """Background rows and α, in order along each path."""
+        offsets = np.sort(rng.random((len(self._path), 2)))
+        alpha = ((self._interval[:, None] + offsets) / self._intervals[:, None]).ravel()
         if self._by_row:
-            return self._path.repeat(2, axis=1), alpha
-        return rng.integers(self._n_references, size=shape), alpha
+            return self._path.repeat(2), alpha
+        return rng.integers(self._n_references, size=len(alpha)), alpha
 
 
 def _integrate(net: Network, strata: Strata, seed: int, advance: Advance) -> tuple[Any, Any, Any]:
@@ -115,27 +121,29 @@ def _integrate(net: Network, strata: Strata, seed: int, advance: Advance) -> tup
     import torch
 
     values, variance = net.zeros(), net.zeros()
-    total_variance, weights = values.new_zeros(values.shape[:2]), values.new_tensor(strata.weights)
+    total_variance = values.new_zeros(values.shape[:2])
+    weights, noise = values.new_tensor(strata.weights), values.new_tensor(strata.noise)
     x, b = net.points.flatten(1), net.references.flatten(1)
-    for rows in batches(len(x), max(1, net.batch_size // (2 * len(weights)))):
+    for rows in batches(len(x), max(1, net.batch_size // len(weights))):
         draws = [strata.draw(generator(seed, i)) for i in range(rows.start, rows.stop)]
         picks, alpha = (torch.as_tensor(np.stack(drawn)) for drawn in zip(*draws, strict=True))
         picks, alpha = picks.to(x.device), alpha.to(x)
-        for part in batches(len(weights), net.batch_size // 2):
-            # Rows × strata × 2 × features
-            chosen, w = picks[:, part], weights[part]
+        latest = torch.zeros_like(values[:, rows, None])
+        for part in batches(len(weights), net.batch_size):
+            # Rows × draws × features
+            chosen, each = picks[:, part], part.stop - part.start
             start = b.index_select(0, chosen.flatten()).view(*chosen.shape, -1)
-            step = x[rows, None, None] - start
-            points = start.addcmul_(step, alpha[:, part, :, None]).view(-1, *net.points.shape[1:])
-            each = 2 * len(w)
+            step = x[rows, None] - start
+            points = start.addcmul_(step, alpha[:, part, None]).view(-1, *net.points.shape[1:])
             held = partial(net.inputs[rows].repeat_interleave, each, dim=0)
             scores = net.run(points.requires_grad_(), held)
             targets = net.targets[rows].repeat(each, axis=0)
             for k, gradient in enumerate(net.gradients(scores, points, targets)):
-                first, second = (gradient.reshape(step.shape) * step).to(w.dtype).unbind(2)
-                apart = first - second
-                values[k, rows] += w @ (first + second)
-                total_variance[k, rows] += apart.sum(dim=2).square() @ w.square()
-                variance[k, rows] += w.square() @ apart.square_()
+                terms = (gradient.reshape(step.shape) * step).to(weights.dtype)
+                apart = terms.diff(dim=1, prepend=latest[k])
+                latest[k] = terms[:, -1:]
+                values[k, rows] += weights[part] @ terms
+                total_variance[k, rows] += apart.sum(dim=2).square() @ noise[part]
+                variance[k, rows] += noise[part] @ apart.square_()
             advance(len(points))
     return values, variance.sqrt_(), total_variance.sqrt_()
