@@ -41,7 +41,7 @@ def path_worths(ex, rows, present):
         left = np.where(np.isnan(x), node["missing_left"], left)
         covers = e.cover[node["left"]], e.cover[node["right"]]
         share = covers[0] / sum(covers) if sum(covers) else 0.5
-        known = present[:, model.split.owner[node["feature"]], None]
+        known = present[:, model.owner[node["feature"]], None]
         share = np.where(known, left, share)[..., None]
         return share * expected(node["left"]) + (1 - share) * expected(node["right"])
 

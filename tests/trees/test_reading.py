@@ -23,6 +23,7 @@ def test_the_trees_predict_as_the_model_on_and_beside_every_threshold(name):
         model = read_trees(ex, ex.schema)
         assert (model.link is None) == (additive or not CASES[name].linked)
         nodes = model.ensemble.nodes[model.ensemble.splits]
+        nodes["feature"] = model.tested[nodes["feature"]]
         nodes = nodes[np.isin(nodes["feature"], [0, 1, 4]) & (np.abs(nodes["threshold"]) < 1e30)]
         rows = mixtures(ex, 3000)
         for k, row in enumerate(rows[:2500] if len(nodes) else ()):

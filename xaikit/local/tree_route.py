@@ -22,9 +22,8 @@ from xaikit.trees.shapley import TreeGames
 
 #: A sampled background's error comes from the spread between this many parts of it.
 N_REPLICATES = 16
-#: Bounds on what is held at a time: explained rows, background rows, and the cells of either.
-_ROWS, _BACKGROUND_ROWS, _CELLS = 16_000, 64_000, 2**23
-_SUMS = 2**25
+#: Bounds on what is held at a time: explained rows, background rows, and the kernels' sums.
+_ROWS, _BACKGROUND_ROWS, _SUMS = 16_000, 64_000, 2**25
 
 
 def shapley(request: Request) -> Answer:
@@ -56,18 +55,18 @@ def _answer(request: Request, pairs: bool) -> Answer:
             "Its margin is: use Explainer(..., scale='link')."
         )
     # No tree splits on a constant column, so it may belong to anyone.
-    player = request.players.owner[np.maximum(model.split.owner, 0)].astype(np.int64)
+    player = request.players.owner[np.maximum(model.owner, 0)].astype(np.int64)
     games = TreeGames(model.ensemble, player, pairs, n_workers(request.n_jobs))
     n_players, n_outputs = len(request.players), len(run.ex.outputs)
     phi = np.zeros((len(rows), *[n_players] * (1 + pairs), n_outputs))
     stderr, predictions = np.zeros(phi.shape), np.empty((len(rows), n_outputs))
-    size = min(_ROWS, _CELLS // len(player))
+    size = min(_ROWS, 2 * model.batch_size)
     if not by_path:  # each worker has sums of its own
         size = min(size, _SUMS // (games.workers * n_outputs * n_cells(n_players, pairs)))
     with run.progress(len(rows)) as advance:
         for part in batches(len(rows), max(1, size)):
             X = model.features(run.schema, rows[part])
-            predictions[part] = margins(model.ensemble, X, games.workers)
+            predictions[part] = model.outputs(margins(model.ensemble, X, games.workers))
             report = partial(_scaled, advance, len(X))
             if by_path:
                 games.path_dependent(X, phi[part], report)
@@ -93,7 +92,7 @@ def _marginal(
     if sampled:  # the sample is in the data's order, which the parts must not follow
         at = np.random.default_rng(0).permutation(at)
     base, n_parts, spread = np.zeros(phi.shape[-1]), 0, NO_GAMES
-    for chunk in np.array_split(at, -(-n // max(2, min(_BACKGROUND_ROWS, _CELLS // X.shape[1])))):
+    for chunk in np.array_split(at, -(-n // min(_BACKGROUND_ROWS, 2 * model.batch_size))):
         background = model.features(request.run.schema, reference.table.values[chunk])
         weights = reference.weights[chunk]
         base += weights @ margins(model.ensemble, background, games.workers)
@@ -110,7 +109,7 @@ def _marginal(
                 phi += values
         n_parts += count
     if sampled:
-        split_on = model.split.owner[model.ensemble.nodes["feature"][model.ensemble.splits]]
+        split_on = model.owner[model.ensemble.nodes["feature"][model.ensemble.splits]]
         possible = request.players.any_of(
             np.isin(np.arange(len(request.run.schema.names)), split_on)
         )

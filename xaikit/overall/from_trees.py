@@ -14,7 +14,6 @@ from xaikit.core.model import libraries_of
 from xaikit.core.schema import Schema
 from xaikit.overall.terms import Term
 from xaikit.trees.model import TreeModel
-from xaikit.trees.profiles import profile_margins
 from xaikit.trees.swaps import swapped_margins
 
 # Rough costs, in rows predicted by the model itself: reading it, and one walk of a row's swaps.
@@ -58,12 +57,7 @@ def tree_curves(
     for term, own in bits.items():
         points = [values[j][tried[j].searchsorted(own[j])] for j in term]
         walks.append([(np.hstack([features[j] for j in term]), np.hstack(points))])
-    curves = []
-    for part in batches(len(rows), trees.split.batch_size):
-        X = trees.features(schema, rows[part])
-        margins = (profile_margins(trees.ensemble, X, walk, workers) for walk in walks)
-        curves.append(np.hstack([trees.outputs(margin) for margin in margins]))
-    return np.concatenate(curves)
+    return trees.curves(schema, rows, walks, workers)
 
 
 def tree_swaps(
@@ -73,7 +67,7 @@ def tree_swaps(
     layers, n_margins = _layers(swaps, rows.shape[1]), len(trees.ensemble.base)
     cells = max(len(swaps) * n_margins, (len(layers) + 1) * rows.shape[1])
     scores = []
-    for part in batches(len(rows), max(1, min(trees.split.batch_size, BATCH_CELLS // cells))):
+    for part in batches(len(rows), max(1, min(trees.batch_size, BATCH_CELLS // cells))):
         tables = np.tile(rows[part], (len(layers) + 1, 1, 1))
         for table, (_, members) in zip(tables[1:], layers, strict=True):
             for s in members:
@@ -82,7 +76,7 @@ def tree_swaps(
         X = next(features)
         margin = np.empty((len(swaps), len(X), n_margins))
         for replaced, (swap_of, members) in zip(features, layers, strict=True):
-            group = swap_of[trees.split.owner] % (len(members) + 1)
+            group = swap_of[trees.owner] % (len(members) + 1)
             found = swapped_margins(trees.ensemble, X, replaced, group, len(members), workers)
             margin[members] = found[:, :-1].swapaxes(0, 1)
         scores.append(trees.outputs(margin))
@@ -116,7 +110,7 @@ def _features(trees: TreeModel, schema: Schema, tables: Array) -> Iterator[Array
     # A feature of no column has owner −1, and is the same in every row.
     places = np.column_stack([which for which, _ in found]) * known.shape[1]
     for own in np.split(places, len(tables)):
-        yield known.take(own.take(trees.split.owner, axis=1) + np.arange(known.shape[1]))
+        yield known.take(own.take(trees.owner, axis=1) + np.arange(known.shape[1]))
 
 
 def with_ties_restored(scores: Array, summed: bool) -> Array:

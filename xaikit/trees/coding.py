@@ -33,11 +33,11 @@ class Coding:
     #: By feature: its column of labels, the codes met in it so far, and what they become.
     _met: dict[int, tuple[Column, pd.Index, Array]] = field(default_factory=dict)
 
-    def features(self, schema: Schema, values: Array, at: Array | None = None) -> Array:
-        """A new matrix of the model's features. ``values`` may hold only the columns ``at``."""
-        out = np.array(values, dtype=float, order="C")
+    def features(self, schema: Schema, values: Array, at: Array) -> Array:
+        """What the nodes see of the columns ``at``. Their ``values`` may be overwritten."""
+        out = np.ascontiguousarray(values)
         if self.coders or not schema.all_float:
-            for k, j in enumerate(range(out.shape[1]) if at is None else at.tolist()):
+            for k, j in enumerate(at.tolist()):
                 column = schema.columns[j]
                 if j in self.coders or not (column.is_number or column.boolean):
                     out[:, k] = self._recoded(j, column, out[:, k])
@@ -47,7 +47,7 @@ class Coding:
         if self.tiny:
             out[np.abs(out) <= self.tiny] = 0
         for marker in self.markers:
-            out[out == (marker if at is None or not np.ndim(marker) else marker[at])] = np.nan
+            out[out == (marker[at] if np.ndim(marker) else marker)] = np.nan
         return out
 
     def _recoded(self, j: int, column: Column, codes: Array) -> Array:

@@ -7,6 +7,7 @@ from weakref import WeakKeyDictionary
 import numpy as np
 
 from xaikit.core.checks import Array
+from xaikit.core.columnwise.parts import stack
 from xaikit.core.evaluator import Evaluator
 from xaikit.core.model import UnreadableError
 from xaikit.core.schema import Schema
@@ -37,11 +38,7 @@ def trees_for(
     last = _CHECKED.get(run)
     if (last and not last.trees) or not (last or is_tree_model(run.ex)):
         return None
-    if grids:
-        varied = np.tile(tables[0][0], (max(map(len, grids.values())), 1))
-        for j, codes in grids.items():
-            varied[: len(codes), j] = codes
-        tables = (*tables, varied)
+    tables += (stack(tables[0][0], grids),) if grids else ()
     odd = np.any([*map(odd_columns, tables), *([last.odd] if last else [])], axis=0)
     if last is None or last.schema is not run.schema or (odd != last.odd).any():
         try:

@@ -2,14 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
 from xaikit.core.checks import Array
-from xaikit.core.columnwise import Split
+from xaikit.core.columnwise.parts import Split, as_dense, stack
 from xaikit.core.evaluator import batches
+from xaikit.core.explainer import BATCH_CELLS
 from xaikit.core.schema import Schema
 from xaikit.trees.coding import Coding
 from xaikit.trees.ensemble import Ensemble
@@ -19,6 +20,8 @@ from xaikit.trees.profiles import profile_margins
 
 #: The route's name in provenance.
 ROUTE = "trees"
+#: Features that vary together, and their values: points × those features.
+Grid = tuple[Array, Array]
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,36 +29,49 @@ class TreeModel:
     """``outputs(margins(ensemble, features(rows)))`` is what the explainer predicts."""
 
     split: Split
+    #: The ensemble's features: those of the last estimator's columns that some node tests.
+    tested: Array
     coding: Coding
     ensemble: Ensemble
     #: From margins to the explained outputs. None where they are the same: a sum of trees.
     link: Link | None
+    #: Whether the sums are probabilities, which rounding must not take below 0 or above 1.
+    shares: bool
+
+    @property
+    def owner(self) -> Array:
+        """For each feature, the user's column that it depends on, or −1."""
+        return np.asarray(self.split.owner[self.tested])
+
+    @property
+    def batch_size(self) -> int:
+        """How many rows fit in a batch, both as the user's columns and as features."""
+        return max(2, BATCH_CELLS // max(len(self.tested), len(self.split.filler)))
 
     def features(self, schema: Schema, values: Array) -> Array:
-        """The user's encoded rows as a new matrix of the features that the nodes test."""
-        transformed = self.split.transform(schema, values)
-        return self.coding.features(self.split.schema_for(schema), transformed)
+        """The user's encoded rows as a new matrix of the ensemble's features."""
+        if self.split.steps:  # their output may be sparse, and far wider than what is tested
+            parts = self.split.stacked(schema, dict(enumerate(values.T)))
+            taken = np.concatenate([as_dense(matrix[:, self.tested]) for _, matrix in parts])
+        else:
+            taken = values.take(self.tested, axis=1)
+        return self.coding.features(self.split.schema_for(schema), taken, self.tested)
 
-    def grid_features(
-        self, schema: Schema, grids: Mapping[int, Array]
-    ) -> list[tuple[Array, Array]]:
+    def grid_features(self, schema: Schema, grids: Mapping[int, Array]) -> list[Grid]:
         """For each column's codes, the features that depend on it, and points × their values."""
-        inner, transformed = (
-            self.split.schema_for(schema),
-            self.split.transform_columns(schema, grids),
-        )
-        places = {j: self.split.outputs_of(j) for j in grids}
-        return [(at, self.coding.features(inner, transformed[j], at)) for j, at in places.items()]
+        table, owner = self.features(schema, stack(self.split.filler, grids)), self.owner
+        places = (np.flatnonzero(owner == j) for j in grids)
+        return [(at, table[: len(g), at]) for at, g in zip(places, grids.values(), strict=True)]
 
     def outputs(self, margin: Array) -> Array:
-        """The explained outputs, for margins along the last axis."""
+        """The explained outputs, for margins along the last axis. These may be overwritten."""
         if self.link is None:
-            return margin
+            return margin.clip(0, 1, out=margin) if self.shares else margin
         return self.link(margin.reshape(-1, margin.shape[-1])).reshape(*margin.shape[:-1], -1)
 
     def predict(self, schema: Schema, values: Array, workers: int = 1) -> Array:
         """Rows × outputs for the user's encoded rows."""
-        parts = batches(len(values), self.split.batch_size)
+        parts = batches(len(values), self.batch_size)
         features = (self.features(schema, values[part]) for part in parts)
         return np.concatenate([self.outputs(margins(self.ensemble, X, workers)) for X in features])
 
@@ -72,14 +88,16 @@ class TreeModel:
         With ``own``, a last point varies nothing, and so is the row's own prediction.
         """
         varied = self.grid_features(schema, grids) + [(np.empty(0, int), np.empty((1, 0)))] * own
-        parts = self._parts(len(rows), sum(len(points) for _, points in varied))
-        features = (self.features(schema, rows[part]) for part in parts)
-        curves = [
-            self.outputs(profile_margins(self.ensemble, X, varied, workers)) for X in features
-        ]
-        return curves[0] if len(curves) == 1 else np.concatenate(curves)
+        return self.curves(schema, rows, [varied], workers)
 
-    def _parts(self, n_rows: int, n_versions: int) -> list[slice]:
-        """Batches of rows whose features fit in memory, and the margins of their versions too."""
-        n_cells = n_versions * len(self.ensemble.base)
-        return batches(n_rows, max(1, min(self.split.batch_size, 2**22 // n_cells)))
+    def curves(
+        self, schema: Schema, rows: Array, walks: Sequence[Sequence[Grid]], workers: int
+    ) -> Array:
+        """The same for grids of features. Those of one walk must share none."""
+        n_cells = len(self.ensemble.base) * sum(len(points) for walk in walks for _, points in walk)
+        curves = []
+        for part in batches(len(rows), max(1, min(self.batch_size, BATCH_CELLS // n_cells))):
+            X = self.features(schema, rows[part])
+            found = [profile_margins(self.ensemble, X, walk, workers) for walk in walks]
+            curves.append(self.outputs(found[0] if len(found) == 1 else np.hstack(found)))
+        return curves[0] if len(curves) == 1 else np.concatenate(curves)

@@ -67,7 +67,14 @@ def _read(ex: Explainer) -> TreeModel:
         raise UnreadableError(
             f"This {model_name(found.final)} is stored in a form that is not known: {error!r}."
         ) from error
-    return _for_outputs(ex, TreeModel(found, parts.coding, parts.ensemble, parts.link))
+    # Features are numbered anew, without the columns that no node tests.
+    feature = parts.ensemble.nodes["feature"]
+    used = np.bincount(feature) > 0
+    if not used.all():
+        feature[:] = (used.cumsum() - 1)[feature]
+    tested = np.flatnonzero(used)
+    model = TreeModel(found, tested, parts.coding, parts.ensemble, parts.link, parts.shares)
+    return _for_outputs(ex, model)
 
 
 def _for_outputs(ex: Explainer, model: TreeModel) -> TreeModel:
@@ -129,8 +136,8 @@ def _at_thresholds(model: TreeModel, schema: Schema, rows: Array) -> Array:
     near = np.column_stack([*double, np.nextafter(single, np.inf), np.nextafter(single, -np.inf)])
     numeric = (chosen["left"] != chosen["right"]) & (chosen["n_words"] == 0)
     numeric &= np.abs(threshold) < 1e38
-    for k, j in zip(np.flatnonzero(numeric), chosen["feature"][numeric].tolist(), strict=True):
-        column = schema.columns[j]
+    for k in np.flatnonzero(numeric):
+        column = schema.columns[j := model.tested[chosen["feature"][k]]]
         if column.is_number and j not in model.coding.coders:
             values = np.floor(threshold[k]) + np.arange(4) % 2 if column.integer else near[k]
             probes[k % N_PROBED, :, j] = column.snap(values)
@@ -149,7 +156,8 @@ def _check(ex: Explainer, model: TreeModel, schema: Schema, rows: Array) -> None
         raise UnreadableError(
             f"{ex.label} failed on the rows that check its trees: {error}"
         ) from error
-    margin, theirs = margins(e, model.coding.features(inner, probes)), ex.pick_outputs(scores)
+    X = model.coding.features(inner, probes[:, model.tested], model.tested)
+    margin, theirs = margins(e, X), ex.pick_outputs(scores)
 
     # Allow for the model's rounding of each partial sum, and for what a link makes of that.
     scale = max(np.abs(margin).max(), np.abs(e.base).max())

@@ -14,8 +14,8 @@ from xaikit.trees.ensemble import Ensemble
 from xaikit.trees.pieces import PIECE_COST, THREAD_COST, by_cost, piece_cost, run_tasks
 from xaikit.trees.plan import Plan, make_plan
 
-#: With fewer rows than this, going leaf by leaf cannot pay for the plan that it needs.
-_FEW_ROWS = 8
+#: Going leaf by leaf pays for its plan with this many rows, or this many pairs past the first row.
+_MANY_ROWS, _MANY_PAIRS = 8, 2000
 
 #: Adds to margins × cells × rows, at about this cost.
 Job = tuple[Callable[[Array], None], float]
@@ -129,7 +129,7 @@ class TreeGames:
         e, n_rows = self.ensemble, both.shape[1] - len(weights)
         walking = n_rows * background_walk.rough_costs(e, len(weights))
         choices, by_leaves = [], np.full(len(e.trees), np.inf)
-        if n_rows >= _FEW_ROWS:
+        if n_rows >= _MANY_ROWS or (n_rows - 1) * len(weights) >= _MANY_PAIRS:
             sizes = (n_rows, len(weights), self.pairs)
             choices = [background_leaves.choose(plan, *sizes) for plan in self.plans]
             by_leaves = np.sum([choice.tree_costs for choice in choices], axis=0)

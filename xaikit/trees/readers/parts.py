@@ -14,3 +14,5 @@ class Parts:
     coding: Coding
     ensemble: Ensemble
     link: Link | None
+    #: Whether that sum is a probability.
+    shares: bool = False

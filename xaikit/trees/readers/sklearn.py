@@ -34,7 +34,12 @@ def read_forest(model: Any, schema: Schema, margin: bool) -> Parts:
     value = value.reshape(len(value), -1)
     value /= len(trees)
     ensemble = _assemble(model, trees, value, np.zeros(value.shape[1]), 0)
-    return Parts(Coding(np.float32, _coders(model, "categorical")), ensemble, None)
+    return Parts(
+        Coding(np.float32, _coders(model, "categorical")),
+        ensemble,
+        None,
+        hasattr(model, "classes_"),
+    )
 
 
 def read_boosting(model: Any, schema: Schema, margin: bool) -> Parts:
