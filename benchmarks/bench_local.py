@@ -101,6 +101,8 @@ def _exact(name, model, X, n_rows) -> Line:
     np.testing.assert_allclose(values, in_r["values"], atol=1e-9)
 
     def predict(table):  # shap takes numbers only
+        if isinstance(model, r_bridge.RModel):  # R's own predict, and not our reading of it
+            return model.predict(ex.schema.decode(np.array(table, float)))
         return plain.predict_encoded(plain.schema, np.array(table, float))[:, 0]
 
     def by_shap(some):

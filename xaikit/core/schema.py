@@ -181,7 +181,7 @@ class Table:
     def of(cls, data: Any, what: str = "X") -> Table:
         """Encode a table under the schema that it implies."""
         if _is_matrix(data):
-            schema = _matrix_schema(data.shape[1], data.dtype)
+            schema = matrix_schema(data.shape[1], data.dtype, Container("numpy"))
             return cls(schema, np.array(data, float, order="C"), pd.RangeIndex(len(data)))
         frame, container = to_pandas(data, what), container_of(data)
         named = container.named
@@ -258,8 +258,8 @@ def _is_matrix(table: Any) -> bool:
 
 
 @lru_cache(8)
-def _matrix_schema(width: int, dtype: np.dtype[Any]) -> Schema:
-    return Schema(tuple(Real(f"x{j}", dtype) for j in range(width)), Container("numpy"), False)
+def matrix_schema(width: int, dtype: np.dtype[Any], container: Container) -> Schema:
+    return Schema(tuple(Real(f"x{j}", dtype) for j in range(width)), container, False)
 
 
 def _dtypes(frame: pd.DataFrame) -> list[Any]:

@@ -16,7 +16,7 @@ from xaikit.core.schema import Table
 from xaikit.core.workers import n_workers
 from xaikit.local.profiles import Profiles
 from xaikit.trees.evaluator import trees_for
-from xaikit.trees.model import ROUTE, TreeModel
+from xaikit.trees.model import ROUTE
 
 #: This many predictions take 2 GB.
 MAX_POINTS = 2**28
@@ -78,7 +78,7 @@ def profiles_of(
             f"These profiles are {size:,} predictions, over the limit of {MAX_POINTS:,}. "
             "Pass fewer rows or features, or a smaller grid."
         )
-    if trees := _trees(run, table.values, grids):
+    if trees := trees_for(run, table.values, grids=grids):
         points = trees.profiles(run.schema, table.values, grids, n_workers(n_jobs), own=True)
         curves, predictions, route = points[:, :-1], points[:, -1], ROUTE
     else:
@@ -95,14 +95,6 @@ def profiles_of(
         curves=curves,
         predictions=predictions,
     )
-
-
-def _trees(run: Evaluator, rows: Array, grids: dict[int, Array]) -> TreeModel | None:
-    """The model's trees, checked also on copies of a row that hold every grid value."""
-    varied = np.tile(rows[0], (max(map(len, grids.values())), 1))
-    for j, codes in grids.items():
-        varied[: len(codes), j] = codes
-    return trees_for(run, rows, varied)
 
 
 def _by_calling(run: Evaluator, rows: Array, grids: dict[int, Array], n_jobs: int | None) -> Array:

@@ -115,9 +115,8 @@ class Gower:
             )
         boolean = np.array([column.boolean for column in columns])
         weights = feature_weights(schema, weights)
-        return cls(
-            schema, data, shift, low, high, weights, numeric, boolean, np.isnan(data).any(axis=1)
-        )
+        has_missing = np.asarray(np.isnan(data).any(axis=1))
+        return cls(schema, data, shift, low, high, weights, numeric, boolean, has_missing)
 
     @property
     def queries_per_batch(self) -> int:

@@ -125,29 +125,28 @@ def _classes(model: Any, kinds: set[str]) -> tuple[Hashable, ...] | None:
 def _response(model: Any) -> Response | None:
     """What is predicted, if that is not a column as it stands: a function of one, or a rate."""
     left = str(getattr(model, "formula", None) or "").partition("~")[0].strip()
-    plain_column = re.fullmatch(r"\w*|Q\([^()]*\)|`[^`]*`", left)
-    shifts = {name: getattr(model, name, None) for name in ("exposure", "offset")}
-    shifts = {name: shift for name, shift in shifts.items() if np.any(shift)}
-    if plain_column and not shifts:
-        return None
-    if model.endog is None or np.ndim(model.endog) != 1:  # saved without its data
-        return Response(left) if left else None
-    fitted, raw = np.asarray(model.endog, float), []
-    frame = getattr(model.data, "frame", None)
-    for name in () if plain_column or frame is None else frame:
-        if re.search(rf"(?<![\w.]){re.escape(str(name))}(?![\w(])", left):
-            raw.append(
-                pd.to_numeric(pd.Series(frame[name]), errors="coerce").dropna().to_numpy(float)
-            )
-    # Rows are predicted with no offset. An exposure is kept as its logarithm, and so is one.
-    link = getattr(getattr(model, "family", None), "link", None)  # count models have a log link
-    kind, text = type(link).__name__.lower(), left or str(model.endog_names)
-    if shifts and kind in ("log", "nonetype"):
-        text += " / exposure" if "exposure" in shifts else " / exp(offset)"
-        fitted, raw = fitted / np.exp(sum(shifts.values())), [*raw, fitted]
-    elif shifts and kind == "identity":
-        text, fitted, raw = f"{text} − offset", fitted - sum(shifts.values()), [*raw, fitted]
-    return Response(text, fitted, tuple(values for values in raw if len(values)))
+    computed = not re.fullmatch(r"\w*|Q\([^()]*\)|`[^`]*`", left)
+    # Rows are predicted with no offset. An exposure is one too, and is kept as its logarithm.
+    shifts = [name for name in ("exposure", "offset") if np.any(getattr(model, name, 0))]
+    if model.endog is None or np.ndim(model.endog) != 1 or not (computed or shifts):
+        return Response(left) if computed else None
+    text, fitted = left or str(model.endog_names), np.asarray(model.endog, float)
+    raw = _columns_in(left, getattr(model.data, "frame", ())) if computed else []
+    offset = sum(getattr(model, name) for name in shifts)
+    link = type(model.family.link).__name__.lower() if hasattr(model, "family") else "log"
+    if shifts and link == "log":
+        divisor = "exposure" if "exposure" in shifts else "exp(offset)"
+        return Response(f"{text} / {divisor}", fitted / np.exp(offset), (*raw, fitted))
+    if shifts and link == "identity":
+        return Response(f"{text} − offset", fitted - offset, (*raw, fitted))
+    return Response(text, fitted, tuple(raw)) if computed else None
+
+
+def _columns_in(code: str, frame: Any) -> list[Array]:
+    """The numbers in each column that a piece of a formula names."""
+    used = (n for n in frame if re.search(rf"(?<![\w.]){re.escape(str(n))}(?![\w(])", code))
+    columns = (pd.to_numeric(pd.Series(frame[name]), errors="coerce").dropna() for name in used)
+    return [column.to_numpy(float) for column in columns if len(column)]
 
 
 def _response_name(model: Any) -> str:

@@ -84,6 +84,10 @@ class Memo:
         self._store(len(bits), cells())
         self._n_filled = self._n_entries
 
+    def inputs(self, schema: Schema, entries: Array) -> Any:
+        """What the rest of the model takes for these rows, for one use."""
+        raise NotImplementedError
+
     def _cells(self, schema: Schema, matrix: Any, wanted: Array) -> tuple[Array, Array, Array]:
         """Row, column and value of the stored cells among each column's first ``wanted`` rows."""
         if isinstance(matrix, np.ndarray):
@@ -124,8 +128,8 @@ class TableMemo(Memo):
         dtypes = {storage(column.dtype) for column in self.split.schema.columns}
         self._dtype = np.float32 if dtypes == {np.dtype(np.float32)} else np.float64
 
-    def table(self, schema: Schema, entries: Array) -> Any:
-        """The rows in the container and dtypes that the last estimator takes, for one use."""
+    def inputs(self, schema: Schema, entries: Array) -> Any:
+        """The rows in the container and dtypes that the last estimator takes."""
         stored = (entries, self._starts, self._outputs, self._data)
         shape, container = (len(entries), len(self._owner)), self.split.schema.container
         if container.kind == "sparse":
@@ -166,7 +170,8 @@ class TermMemo(Memo):
         #: Entries × margins.
         self.terms = np.empty((0, len(self.form.intercept)))
 
-    def margins(self, entries: Array) -> Array:
+    def inputs(self, schema: Schema, entries: Array) -> Array:
+        """The margins."""
         out = np.empty((len(entries), self.terms.shape[1]))
         kernels.add_up(entries, self.terms, self.form.intercept, out)
         return out

@@ -14,10 +14,8 @@ import numpy as np
 from xaikit.core.adapters import adapt
 from xaikit.core.checks import Array
 from xaikit.core.columnwise.linear_models import read_linear, taking_margins
-from xaikit.core.columnwise.memo import TableMemo, TermMemo
 from xaikit.core.columnwise.parts import Split
-from xaikit.core.columnwise.splitting import agree, split
-from xaikit.core.columnwise.steps import sklearn_name, take_apart
+from xaikit.core.columnwise.splitting import agree, replicated, split
 from xaikit.core.explainer import Explainer
 from xaikit.core.model import UnreadableError
 from xaikit.core.schema import Schema
@@ -80,15 +78,7 @@ class Shortcut:
 
     @cached_property
     def _replicated(self) -> Split | None:
-        """The split, if it has a replica and that saves the long call of a ColumnTransformer."""
-        if any(
-            sklearn_name(step) == "ColumnTransformer"
-            for step in take_apart(self.ex.adapter.source)[0]
-        ):
-            with suppress(UnreadableError):
-                found = split(self.ex)
-                return found if found.replica else None
-        return None
+        return replicated(self.ex)
 
     def _prospect(self, per_row: float) -> float:
         """What a full memo would save over the whole job."""
@@ -129,6 +119,8 @@ class _Route:
     """A memo of the steps, and what is left of the model after them."""
 
     def __init__(self, ex: Explainer, found: Split) -> None:
+        from xaikit.core.columnwise.memo import TableMemo, TermMemo  # numba is slow to import
+
         self._ex, n_columns = ex, len(ex.features)
         #: What a row costs through the steps, and how much less through the memo.
         self.row_cost = n_columns * _FAST_CELL + len(found.slow) * _SLOW_CELL
@@ -149,11 +141,8 @@ class _Route:
         self.memo, self._finish = TableMemo(found), found.last.predict
 
     def scores(self, schema: Schema, entries: Array) -> Array:
-        memo = self.memo
-        memo.fill(schema)
-        inputs = (
-            memo.margins(entries) if isinstance(memo, TermMemo) else memo.table(schema, entries)
-        )
+        self.memo.fill(schema)
+        inputs = self.memo.inputs(schema, entries)
         scores = np.asarray(self._finish(inputs), dtype=float).reshape(len(entries), -1)
         if not np.isfinite(scores).all():
             raise UnreadableError("Some predictions are not finite.")

@@ -2,43 +2,62 @@
 
 from __future__ import annotations
 
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import replace
-from functools import partial
-from typing import Any
-from weakref import WeakKeyDictionary
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from xaikit.core.adapters import adapt
 from xaikit.core.checks import Array, read_only
-from xaikit.core.columns import Real, storage
+from xaikit.core.columns import storage
 from xaikit.core.columnwise.parts import Split, as_dense, encode_output, run_steps, stack
 from xaikit.core.columnwise.replica import Replica, values_to_try
-from xaikit.core.columnwise.steps import NOBODY, Output, take_apart, trace
+from xaikit.core.columnwise.steps import NOBODY, Output, sklearn_name, take_apart, trace
 from xaikit.core.containers import container_of
 from xaikit.core.explainer import Explainer
-from xaikit.core.model import UnreadableError, libraries_of
-from xaikit.core.readings import readings
-from xaikit.core.schema import Schema, Table
+from xaikit.core.model import Model, UnreadableError, libraries_of
+from xaikit.core.readings import read_once
+from xaikit.core.schema import Schema, Table, matrix_schema
 from xaikit.core.scores import call_model
 
 N_PROBES = 16
+#: A replica's rows are dense, and past this width making them sparse costs more than a call.
+_SPARSE_WIDTH = 200
 
-#: Each explainer's split, or the reason why it has none.
-_READ: WeakKeyDictionary[Explainer, Split | str] = readings()
+
+class _Traced(NamedTuple):
+    """What the steps' classes and attributes say, before any of them is run."""
+
+    steps: tuple[Any, ...]
+    final: Any
+    outputs: list[Output]
+    slow: frozenset[int]
+    #: What a replica must see transformed; None if there can be none.
+    codes: dict[int, Array] | None
 
 
+@read_once
 def split(ex: Explainer) -> Split:
-    """Read the explainer's model, once. :class:`UnreadableError` says why that cannot be done."""
-    if ex not in _READ:
-        try:
-            _READ[ex] = _read(ex)
-        except UnreadableError as error:
-            _READ[ex] = str(error)
-    if isinstance(found := _READ[ex], str):
-        raise UnreadableError(found)
-    return found
+    """Read the explainer's model. :class:`UnreadableError` says why that cannot be done."""
+    traced = _traced(ex)
+    if not traced.steps:
+        return _parts(ex, traced, ex.schema, ex.adapter)
+    with _reading():
+        if traced.codes is not None:
+            with suppress(ValueError, TypeError):  # the steps may refuse some rows of the data
+                return _probed(ex, traced, traced.codes)
+        return _probed(ex, traced, None)
+
+
+def replicated(ex: Explainer) -> Split | None:
+    """The split, if it has a replica and that saves the long call of a ColumnTransformer."""
+    if "ColumnTransformer" in map(sklearn_name, take_apart(ex.adapter.source)[0]):
+        with suppress(UnreadableError):
+            if _traced(ex).codes is not None and split(ex).replica:
+                return split(ex)
+    return None
 
 
 def precision(ex: Explainer, found: Split) -> float:
@@ -54,58 +73,50 @@ def agree(ex: Explainer, found: Split, ours: Array, own: Array) -> bool:
     return ours.shape == own.shape and bool((np.abs(ours - own) <= tolerance).all())
 
 
-def _read(ex: Explainer) -> Split:
-    if ex.adapter.source is None:
-        raise UnreadableError("The model is given as a function, so its structure cannot be read.")
-    steps, final = take_apart(ex.adapter.source)
-    if not steps:
-        owner, filler = read_only(np.arange(len(ex.features))), ex.data.values[0]
-        return Split(
-            final,
-            ex.schema,
-            owner,
-            (),
-            frozenset(),
-            filler,
-            ex.adapter,
-            ex.pick_outputs,
-            ex.batch_size,
-        )
-    slow = {j for j, column in enumerate(ex.schema.columns) if column.categorical}
-    plain = (column.is_number and not column.boxed for column in ex.schema.columns)
-    outputs = [Output(j, () if is_plain else None) for j, is_plain in enumerate(plain)]
+@contextmanager
+def _reading() -> Iterator[None]:
     try:
-        for step in steps:
-            outputs = trace(step, outputs, slow)
-        read = partial(_probed, ex, tuple(steps), final, outputs, frozenset(slow))
-        if (codes := values_to_try(outputs, ex.data)) is not None:
-            with suppress(ValueError, TypeError):  # the steps may refuse some rows of the data
-                return read(codes)
-        return read(None)
+        yield
     except UnreadableError:
         raise
     except (AttributeError, LookupError, TypeError, ValueError) as error:
         raise UnreadableError(f"The Pipeline's steps could not be read: {error}") from error
 
 
-def _probed(
-    ex: Explainer,
-    steps: tuple[Any, ...],
-    final: Any,
-    outputs: list[Output],
-    slow: frozenset[int],
-    codes: dict[int, Array] | None,
-) -> Split:
+@read_once
+def _traced(ex: Explainer) -> _Traced:
+    if ex.adapter.source is None:
+        raise UnreadableError("The model is given as a function, so its structure cannot be read.")
+    steps, final = take_apart(ex.adapter.source)
+    if not steps:
+        return _Traced((), final, [], frozenset(), None)
+    slow = {j for j, column in enumerate(ex.schema.columns) if column.categorical}
+    plain = (column.is_number and not column.boxed for column in ex.schema.columns)
+    outputs = [Output(j, () if is_plain else None) for j, is_plain in enumerate(plain)]
+    with _reading():
+        for step in steps:
+            outputs = trace(step, outputs, slow)
+    return _Traced(tuple(steps), final, outputs, frozenset(slow), values_to_try(outputs, ex.data))
+
+
+def _parts(ex: Explainer, traced: _Traced, schema: Schema, last: Model) -> Split:
+    steps, final, outputs, slow, _ = traced
+    owners = [output.owner for output in outputs] if steps else range(len(ex.features))
+    owner, filler = read_only(np.array(owners, int)), ex.data.values[0]
+    return Split(final, schema, owner, steps, slow, filler, last, ex.pick_outputs, ex.batch_size)
+
+
+def _probed(ex: Explainer, traced: _Traced, codes: dict[int, Array] | None) -> Split:
     """One run of the steps tests the reading, and shows a replica these ``codes``."""
     # Rows of the data, and then the same cells with each column shuffled on its own.
     rows = ex.data.values[np.arange(N_PROBES) * (len(ex.data) - 1) // (N_PROBES - 1)]
     source = np.random.default_rng(0).random(rows.shape).argsort(axis=0)
     shuffled = np.take_along_axis(rows, source, axis=0)
     probes = np.vstack([rows, shuffled, ex.watched, stack(rows[0], codes or {})])
-    table = run_steps(steps, ex.schema, probes)
-    schema, owner = _schema_of(table, final), read_only(np.array([o.owner for o in outputs], int))
-    last = adapt(final, None, ex.scale, list(schema.names) if schema.named else None)
-    found = Split(final, schema, owner, steps, slow, rows[0], last, ex.pick_outputs, ex.batch_size)
+    table = run_steps(traced.steps, ex.schema, probes)
+    schema = _schema_of(table, traced.final)
+    last = adapt(traced.final, None, ex.scale, list(schema.names) if schema.named else None)
+    found = _parts(ex, traced, schema, last)
     matrix = encode_output(schema, table)
     _check_probes(found, matrix, source)
     dense = as_dense(matrix)
@@ -114,7 +125,8 @@ def _probed(
         raise UnreadableError(
             "The Pipeline's steps and last estimator do not give its predictions."
         )
-    replica = None if codes is None else Replica.of(outputs, probes, dense)
+    too_wide = found.sparse and len(found.owner) > _SPARSE_WIDTH
+    replica = None if codes is None or too_wide else Replica.of(traced.outputs, probes, dense)
     n_nonzero = int(np.count_nonzero(dense, axis=1).max())
     return _with_levels(replace(found, n_nonzero=n_nonzero, replica=replica), ex.schema)
 
@@ -154,7 +166,7 @@ def _check_probes(found: Split, matrix: Any, source: Array) -> None:
 
 def _schema_of(table: Any, final: Any) -> Schema:
     container = container_of(table)
-    if container.kind in ("pandas", "polars"):
+    if container.named:
         return Table.of(table).schema
     dtype = table.dtype
     if dtype.kind != "f":
@@ -163,5 +175,4 @@ def _schema_of(table: Any, final: Any) -> Schema:
         if "catboost" in libraries_of(final) or any(isinstance(cell, str) for cell in cells):
             return Table.of(table).schema
         dtype = np.dtype(float)
-    columns = tuple(Real(f"x{k}", dtype) for k in range(table.shape[1]))
-    return Schema(columns, container, named=False)
+    return matrix_schema(table.shape[1], dtype, container)

@@ -103,7 +103,8 @@ def trace(step: Any, inputs: list[Output], slow: set[int]) -> list[Output]:
     if (computed := _arithmetic(step, name, inputs)) is not None:
         return computed
     owner = _owners(step, name, np.array([column.owner for column in inputs], int))
-    return [Output(j, None) for j in owner.tolist()]
+    shared = {j: Output(j, None) for j in set(owner.tolist())}
+    return [shared[j] for j in owner.tolist()]
 
 
 def _acting(steps: list[tuple[str, Any]]) -> list[Any]:
