@@ -1,9 +1,11 @@
 """Tabular LIME beside the lime package, at 5,000 samples and ten features.
 
-Neither side's summary of the data is timed. The lime package takes only numbers, so it gets codes
-for labels, and a function that turns them back for a pipeline. The answers are asserted equal by
-giving xaikit the samples that the lime package drew.
+Either side's summary of the data counts only for a first row. The lime package takes only numbers,
+so it gets codes for labels, and a function that turns them back for a pipeline. The answers are
+asserted equal by giving xaikit the samples that the lime package drew.
 """
+
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -64,7 +66,10 @@ def compare(job, model, X, target):
     ex, (codes, labels, decode) = xk.Explainer(model, X), coded(X)
     classifier = ex.task == "classification"
     mode = "classification" if classifier else "regression"
-    peer = LimeTabularExplainer(codes, mode, categorical_features=labels, random_state=0)
+    make_peer = partial(
+        LimeTabularExplainer, codes, mode, categorical_features=labels, random_state=0
+    )
+    peer = make_peer()
     outputs = [ex.classes.index(output) for output in ex.outputs] if classifier else [1]
     drawn = []
 
@@ -88,10 +93,11 @@ def compare(job, model, X, target):
     singly, _ = timed(lambda: [xk.lime(ex, X[i : i + 1]) for i in range(5)])
     together, _ = timed(lambda: xk.lime(ex, X[:MANY]))
     yield Line(f"{job}: one row in a call", singly / 5, slow / 5, "lime", target)
-    # What no general route can go below, when a call has one row.
-    samples = decode(drawn[0])
-    alone, _ = timed(lambda: (model.predict_proba if classifier else model.predict)(samples))
-    yield Line(f"{job}: the model alone, on one row's samples", alone, slow / 5, "lime")
+    first, _ = timed(lambda: xk.lime(xk.Explainer(model, X), X[:1]))
+    their_first, _ = timed(
+        lambda: make_peer().explain_instance(codes[0], predict, labels=outputs), 0.2
+    )
+    yield Line(f"{job}: from the model to a first row", first, their_first, "lime", 1)
     yield Line(f"{job}: per row, {MANY} rows in a call", together / MANY, slow / 5, "lime", target)
 
 

@@ -30,6 +30,20 @@ def test_removal_curves_are_the_worths_of_coalitions(measure):
     assert found.to_frame().stderr.item() == 0
 
 
+@pytest.mark.parametrize("measure", [xk.deletion, xk.pgi])
+def test_each_of_several_outputs_is_measured_as_if_alone(measure):
+    def model(d):
+        return np.column_stack([mixed_model(d), d.share * d.rooms, 2 * mixed_model(d)])
+
+    ex = xk.Explainer(model, X, task="regression")
+    values = xk.shapley(ex, X[:2])
+    found = measure(ex, values, random_state=0)
+    for output in ex.outputs:
+        one = xk.Explainer(model, X, task="regression", output=output)
+        alone = measure(one, values, random_state=0)
+        np.testing.assert_allclose(found.select(output).heights, alone.heights)
+
+
 def test_a_sampled_background_has_an_honest_error():
     values = xk.shapley(EX, X[:1])
     runs = pd.concat(

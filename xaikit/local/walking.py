@@ -20,7 +20,8 @@ _GUIDES: WeakKeyDictionary[Explainer, TreeModel | None] = readings()
 
 def predict_once(run: Evaluator, values: Array) -> tuple[Array, str]:
     """Rows × outputs for one large table, which may be overwritten; and the route taken."""
-    if len(values) >= MIN_ROWS and _worth_walking(run.ex) and (trees := trees_for(run, values)):
+    worth = len(values) >= MIN_ROWS and _walks_faster(run.ex, "lightgbm")
+    if worth and (trees := trees_for(run, values)):
         run.count(len(values))
         return trees.predict(run.schema, values), ROUTE
     return run.predict(values, scratch=True), "general"
@@ -33,12 +34,13 @@ def guide_for(ex: Explainer) -> TreeModel | None:
     """
     if ex not in _GUIDES:
         try:
-            _GUIDES[ex] = read_trees(ex, ex.schema, ex.watched) if _worth_walking(ex) else None
+            _GUIDES[ex] = read_trees(ex, ex.schema, ex.watched) if _walks_faster(ex) else None
         except UnreadableError:
             _GUIDES[ex] = None
     return _GUIDES[ex]
 
 
-def _worth_walking(ex: Explainer) -> bool:
-    """XGBoost and CatBoost are as quick to call as their trees are to walk."""
-    return is_tree_model(ex) and not libraries_of(unwrap(ex.model)[1]) & {"xgboost", "catboost"}
+def _walks_faster(ex: Explainer, *quick: str) -> bool:
+    """Calling XGBoost or CatBoost is as ``quick`` as walking, and on many rows so is LightGBM."""
+    libraries = libraries_of(unwrap(ex.model)[1])
+    return is_tree_model(ex) and not libraries & {"xgboost", "catboost", *quick}

@@ -171,6 +171,7 @@ def _narrowed(ex: Explainer, label: str, background: Any, seed: int) -> tuple[Ex
     _ = own.predictions, own.fingerprint  # cached, so that no worker computes them again
     own = copy.copy(own)
     own.label, own.progress = label, False
+    own.adapter = replace(own.adapter, immutable=True)  # it was checked just now
     return own, reference.recorded
 
 

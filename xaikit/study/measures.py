@@ -37,16 +37,24 @@ class Case:
     phi: Array
     rng: np.random.Generator
 
-    def gaps(self, changed: Array, donors: Array, k: int) -> Array:
-        """Masks × donors: f(x) − f(x′) for output ``k``, where x′ takes the donor's ``changed``."""
-        gaps = np.zeros((len(changed), len(donors)))
-        masks = changed.astype(np.float32)
-        for part in batches(len(donors), _CELLS // max(changed.shape) + 1):
+    def gaps(self, changed: Array, donors: Array) -> Array:
+        """Steps × donors × outputs of f(x) − f(x′), where x′ takes some of a donor's cells.
+
+        ``changed`` says which, as steps × outputs × features. Outputs share masks that are alike.
+        """
+        n_steps, n_outputs, d = changed.shape
+        changed = changed.reshape(-1, d)
+        keys = np.ascontiguousarray(np.packbits(changed, axis=1))
+        _, first, which = np.unique(keys.view(f"V{keys.shape[1]}").ravel(), True, True)
+        masks, which = changed[first], which.reshape(n_steps, 1, n_outputs)
+        gaps, summing = np.empty((n_steps, len(donors), n_outputs)), masks.astype(np.float32)
+        for part in batches(len(donors), _CELLS // max(len(masks) * n_outputs, d) + 1):
             # A mask that changes nothing is common where most cells are labels, and needs no model.
-            alters = masks @ ~same_cells(donors[part], self.row[None]).T > 0
-            build = partial(self._mixed, changed, donors[part], *np.nonzero(alters))
-            scores = self.run.predict_built(np.count_nonzero(alters), build)
-            gaps[:, part][alters] = self.prediction[k] - scores[:, k]
+            alters = summing @ ~same_cells(donors[part], self.row[None]).T > 0
+            build = partial(self._mixed, masks, donors[part], *np.nonzero(alters))
+            found = np.zeros((*alters.shape, n_outputs))
+            found[alters] = self.prediction - self.run.predict_built(int(alters.sum()), build)
+            gaps[:, part] = np.take_along_axis(found, which, axis=0)
         return gaps
 
     def _mixed(self, changed: Array, donors: Array, mask: Array, donor: Array, at: slice) -> Array:
@@ -70,20 +78,16 @@ def check_size(ex: Explainer, n: int, what: str) -> None:
     if n * d * n_outputs > MAX_CELLS:
         raise ValueError(
             f"{n:,} rows × {d:,} features × {n_outputs:,} outputs pass the limit of "
-            f"{MAX_CELLS:,} for measuring one row. Use a smaller {what}=."
+            f"{MAX_CELLS:,} for measuring one row. Use a smaller {what}=, or one output=."
         )
 
 
 def removal(case: Case, reference: Reference, inserting: bool) -> Measured:
     """The area under the mean prediction, as features go or come from the highest value down."""
-    d, n, by_output = len(case.row), len(reference.table), []
-    check_size(case.run.ex, n, "background")
-    for k, phi in enumerate(case.phi.T):
-        first = _ranks(phi) < np.arange(d + 1)[:, None]
-        by_output.append(
-            case.prediction[k] - case.gaps(first ^ inserting, reference.table.values, k)
-        )
-    curves = np.stack(by_output, axis=-1)  # steps × background rows × outputs
+    d, n = len(case.row), len(reference.table)
+    check_size(case.run.ex, max(n, d), "background")
+    first = _ranks(case.phi.T) < np.arange(d + 1)[:, None, None]
+    curves = case.prediction - case.gaps(first ^ inserting, reference.table.values)
     areas = np.trapezoid(curves, dx=1 / d, axis=0)
     stderr = np.sqrt((1 - reference.fraction) / max(n - 1, 1)) * areas.std(axis=0)
     return Measured(reference.weights @ areas, stderr, reference.weights @ curves)
@@ -93,13 +97,13 @@ def prediction_gap(
     case: Case, important: bool, k: int | None = None, sigma: float = SIGMA, samples: int = SAMPLES
 ) -> Measured:
     """The mean |f(x) − f(x′)| with noise on the top k features only, or on all the others."""
-    check_size(case.run.ex, samples, "samples")
     counts = top_counts(len(case.row), k)
+    check_size(case.run.ex, max(samples, len(counts)), "samples")
     noisy = Perturber.of(case.run.ex).noisy(case.row, sigma, samples, case.rng)
-    tops = (_ranks(np.abs(phi)) < counts[:, None] for phi in case.phi.T)
-    gaps = np.abs([case.gaps(top == important, noisy, i) for i, top in enumerate(tops)]).T
-    areas = gaps[:, 0] if len(counts) == 1 else np.trapezoid(gaps, axis=1) / (len(counts) - 1)
-    return Measured(areas.mean(axis=0), _stderr(areas), gaps.mean(axis=0))
+    top = _ranks(np.abs(case.phi.T)) < counts[:, None, None]
+    gaps = np.abs(case.gaps(top == important, noisy))
+    areas = gaps[0] if len(counts) == 1 else np.trapezoid(gaps, axis=0) / (len(counts) - 1)
+    return Measured(areas.mean(axis=0), _stderr(areas), gaps.mean(axis=1))
 
 
 def top_counts(n_features: int, k: int | None) -> Array:
@@ -154,7 +158,7 @@ def max_sensitivity(
 
 
 def _ranks(values: Array) -> Array:
-    """0 for the highest. Ties keep the order of the columns."""
+    """0 for the highest of each line. Ties keep the order of the columns."""
     return np.argsort(np.argsort(-values, kind="stable"))
 
 
