@@ -38,7 +38,7 @@ def _dalex(case: Case, output: int) -> Iterator[Pair]:
             yield Pair("local_fidelity residuals", skipped=no_residuals)
             yield Pair("local_fidelity KS statistic", skipped=no_residuals)
             continue
-        fidelity = local_fidelity(ex, row, k=k, features=ex.features[:1], grid=2)
+        fidelity = local_fidelity(ex, row, k=k, features=ex.features[:1], grid=2, max_rows=None)
         yield Pair("local_fidelity residuals", fidelity.residuals[:, output], found["residuals"])
         if found["problem"]:
             yield Pair("local_fidelity KS statistic", skipped=f"R stopped: {found['problem'][0]}")

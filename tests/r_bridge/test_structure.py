@@ -108,7 +108,7 @@ def test_r_still_warns_where_collinear_columns_leave_a_prediction_open():
 def test_a_large_forest_is_cross_validated_from_its_trees_and_the_table_says_so(monkeypatch):
     ex = r_explainer(FOREST, "regression", "missing")
     assert "from its trees" not in repr(r_bridge.cross_validate(ex, ex.X[:1], methods="neighbors"))
-    monkeypatch.setattr(python_model, "LARGE_FOREST", 10)
+    monkeypatch.setattr(python_model, "MAX_NODES", 10)
     agreement = r_bridge.cross_validate(ex, ex.X[:1], methods="neighbors")
     assert_all_pass(agreement)
     assert "from its trees" in repr(agreement)
