@@ -51,11 +51,12 @@ def test_a_file_cut_at_any_point_loses_only_the_run_that_was_being_written(tmp_p
 
 def test_exact_values_are_kept_too(tmp_path):
     model = Counted(mixed_model)
-    call = partial(xk.compare, xk.Explainer(model, X), X[:2], methods="lime", budgets=50)
+    ex = xk.Explainer(model, X)
+    call = partial(xk.compare, ex, X[:2], methods="lime", budgets=50)
     first = call(checkpoint=tmp_path / "study")
     before = model.rows
     assert_frame_equal(call(checkpoint=tmp_path / "study").runs(), first.runs())
-    assert model.rows - before <= 4  # the explained rows, which identify the model
+    assert model.rows - before <= 2 + len(ex.watched)  # these identify the model
 
 
 def scaled(factor):

@@ -126,7 +126,7 @@ def test_the_count_is_what_the_model_saw():
     ex = xk.Explainer(model, X)
     before = model.rows
     study = xk.compare(ex, ROWS, methods=["kernel", "lime"], budgets=900, seeds=1, exact=False)
-    unaltered = len(X) + len(study.runs()) + 8 * len(ex.watched)  # the last are checks at the door
+    unaltered = len(X) + len(study.runs()) + len(ex.watched)
     assert 0 <= model.rows - before - study.runs().model_rows.sum() <= unaltered
     assert (study.runs().model_rows <= 900).all()
 

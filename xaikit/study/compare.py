@@ -15,7 +15,7 @@ from xaikit.core.provenance import Provenance
 from xaikit.core.workers import WorkerDiedError, n_workers, spread
 from xaikit.study.answers import Answer
 from xaikit.study.checkpoint import open_checkpoint
-from xaikit.study.design import EXACT, NONE, Design, Run, named_explainers
+from xaikit.study.design import EXACT, NONE, Design, Run, named_explainers, settled
 from xaikit.study.exact import exact_sources
 from xaikit.study.methods import DEFAULT, Method
 from xaikit.study.peers.job import MARGINAL
@@ -77,8 +77,9 @@ def compare(
     {'strumbelj': True, 'lime': False}
     """
     n_workers(n_jobs)
-    design = Design.of(ex, rows, methods, budgets, seeds, metrics, background)
-    runs = design.runs()
+    models = named_explainers(ex)
+    design = Design.of(models, rows, methods, budgets, seeds, metrics, background)
+    runs, explainers = design.runs(), list(map(settled, models.values()))
     with open_checkpoint(checkpoint, design) as (outcomes, keep):
         sources = exact_sources(design, exact)
         runner = Runner(design, tuple(s if isinstance(s, Method) else None for s in sources))
@@ -90,7 +91,6 @@ def compare(
         # The longest go first, so that no worker is left alone with one at the end.
         left = [*exact_runs, *sorted(runs, key=lambda run: -run.budget)]
         left = [run for run in left if run not in outcomes]
-        explainers = list(named_explainers(ex).values())
         with (
             Evaluator(explainers[0]).progress(len(left), " runs") as advance,
             closing(spread(runner, left, n_jobs)) as answers,

@@ -53,7 +53,7 @@ class Design:
     @classmethod
     def of(
         cls,
-        ex: Any,
+        models: dict[str, Explainer],
         rows: Any,
         methods: Any,
         budgets: Any,
@@ -61,7 +61,6 @@ class Design:
         metrics: Any,
         background: Any,
     ) -> Design:
-        models = named_explainers(ex)
         if budgets is None:
             most = default_budget(len(next(iter(models.values())).features))
             budgets = (most // 16, most // 4, most)
@@ -155,9 +154,16 @@ def named_explainers(ex: Any) -> dict[str, Explainer]:
     return named
 
 
+def settled(ex: Explainer) -> Explainer:
+    """A copy that does not ask again whether its model has changed."""
+    own = copy.copy(ex)
+    own.adapter = replace(own.adapter, immutable=True)
+    return own
+
+
 def _narrowed(ex: Explainer, label: str, background: Any, seed: int) -> tuple[Explainer, Any]:
     """A quiet copy whose data is the background, which any method then uses without being told."""
-    reference = resolve_background(Evaluator(ex), background, seed)
+    reference = resolve_background(Evaluator(settled(ex)), background, seed)
     table, weights = reference.table, reference.weights
     if table is ex.data:
         own = ex
@@ -169,9 +175,8 @@ def _narrowed(ex: Explainer, label: str, background: Any, seed: int) -> tuple[Ex
         )
         own = ex.with_data(table, y, weights if np.ptp(weights) else None)
     _ = own.predictions, own.fingerprint  # cached, so that no worker computes them again
-    own = copy.copy(own)
+    own = settled(own)
     own.label, own.progress = label, False
-    own.adapter = replace(own.adapter, immutable=True)  # it was checked just now
     return own, reference.recorded
 
 
