@@ -113,10 +113,11 @@ def _check(request: Request, terms: Terms) -> None:
     )
     present = np.random.default_rng(0).random((_N_CHECKED, len(players))) < 0.5
     present[:2], present[-2:] = True, False
-    own = split(run.ex).predict(run.schema, np.where(present[:, players.owner], x, b))
+    found, swapped = split(run.ex), np.where(present[:, players.owner], x, b)
+    own = found.reference(run.schema, found.transform(run.schema, swapped))
     both = terms.of(np.concatenate([x, b]))
     t = np.where(present[:, :, None], both[:_N_CHECKED], both[_N_CHECKED:])
     size = np.abs(terms.intercept) + np.abs(t).sum(axis=1).max(axis=0)
     gap = np.abs(terms.intercept + t.sum(axis=1) - own)
-    if not (gap <= max(1e-10, 32 * terms.precision) * size).all():
+    if not (gap <= max(1e-10, 32 * found.precision) * size).all():
         raise UnreadableError("The model's coefficients do not give its own predictions.")

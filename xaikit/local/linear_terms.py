@@ -10,7 +10,6 @@ from xaikit.core.checks import Array
 from xaikit.core.columnwise import split
 from xaikit.core.columnwise.linear_models import LinearForm, as_numbers, read_linear
 from xaikit.core.columnwise.memo import TermMemo
-from xaikit.core.columnwise.splitting import precision
 from xaikit.core.columnwise.steps import take_apart
 from xaikit.core.evaluator import Evaluator
 from xaikit.core.explainer import BATCH_CELLS, Explainer
@@ -31,8 +30,6 @@ class Terms:
     of: Callable[[Array], Array]
     intercept: Array
     batch_size: int
-    #: The relative rounding error of the model's own predictions.
-    precision: float
     #: Whether each term is a multiple of the encoded value itself.
     proportional: bool = False
 
@@ -57,7 +54,7 @@ def read_terms(run: Evaluator, players: Players) -> Terms:
         of = partial(_multiplied, inputs, form.weights, players.owner, len(players))
         size = (_CACHE_CELLS if run.schema.all_float else BATCH_CELLS // 8) // form.weights.size
     proportional = not found.steps and run.schema.all_float
-    return Terms(of, form.intercept, max(1, size), precision(ex, found), proportional)
+    return Terms(of, form.intercept, max(1, size), proportional)
 
 
 def _statsmodels_terms(run: Evaluator, players: Players) -> Terms:
@@ -71,7 +68,7 @@ def _statsmodels_terms(run: Evaluator, players: Players) -> Terms:
         _multiplied, lambda rows: design(rows)[:, own], form.weights[own], owner[own], len(players)
     )
     size = max(1, BATCH_CELLS // form.weights.size)
-    return Terms(of, intercept, size, precision(run.ex, split(run.ex)))
+    return Terms(of, intercept, size)
 
 
 def _explained(ex: Explainer, form: LinearForm, model: object) -> LinearForm:

@@ -41,10 +41,14 @@ class Split:
     last: Model
     pick: Callable[[Array], Array]
     max_rows: int
+    #: The relative rounding error of the coarsest floats on the way through the model.
+    precision: float
     #: For the user's columns that reach ``final`` as labels, how many levels ``schema`` knows.
     n_levels: Mapping[int, int] = field(default_factory=dict)
     #: About how many cells of a transformed row are not zero.
     n_nonzero: int = 0
+    #: Transformed rows, and what the whole model predicted for them.
+    watched: tuple[Array, Array] | None = None
     #: What stands in for the steps, on rows whose values it knows.
     replica: Replica | None = None
 
@@ -82,11 +86,29 @@ class Split:
     def predict(self, schema: Schema, values: Array) -> Array:
         """Rows × explained outputs, from ``final`` itself on the transformed rows."""
         target, size = self.schema_for(schema), min(self.batch_size, self.max_rows)
-        parts = (
-            self.transform(schema, values[at : at + size]) for at in range(0, len(values), size)
-        )
-        scores = [call_model(self.last, target, t, scratch=bool(self.steps))[0] for t in parts]
-        return self.pick(np.concatenate(scores))
+        parts = (values[start : start + size] for start in range(0, len(values), size))
+        return np.concatenate([self._finish(target, self.transform(schema, t)) for t in parts])
+
+    def reference(self, schema: Schema, transformed: Array) -> Array:
+        """What a route must give for a few transformed rows: the outputs of ``final``.
+
+        The same call confirms that these are the whole model's, on rows that it has predicted.
+        """
+        rows, expected = self.watched or (transformed[:0], None)
+        both, target = np.concatenate([transformed, rows]), self.schema_for(schema)
+        parts = np.array_split(both, -(-len(both) // self.max_rows))
+        scores = np.concatenate([self._finish(target, part) for part in parts])
+        if expected is not None and not self.agree(scores[len(transformed) :], expected):
+            raise UnreadableError("The Pipeline's parts do not give its own predictions.")
+        return scores[: len(transformed)]
+
+    def agree(self, ours: Array, own: Array) -> bool:
+        """Whether predictions are the model's ``own``, to its rounding."""
+        tolerance = max(1e-11, 32 * self.precision) * np.abs(own).max()
+        return ours.shape == own.shape and bool((np.abs(ours - own) <= tolerance).all())
+
+    def _finish(self, target: Schema, transformed: Array) -> Array:
+        return self.pick(call_model(self.last, target, transformed, scratch=bool(self.steps))[0])
 
     def transform_columns(self, schema: Schema, codes: Mapping[int, Array]) -> dict[int, Array]:
         """For each column j, its values × :meth:`outputs_of` j. All share one run of the steps."""

@@ -6,7 +6,6 @@ is decided from counts and never from a clock, so the same call always takes the
 
 from collections.abc import Callable
 from contextlib import suppress
-from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -15,7 +14,7 @@ from xaikit.core.adapters import adapt
 from xaikit.core.checks import Array
 from xaikit.core.columnwise.linear_models import read_linear, taking_margins
 from xaikit.core.columnwise.parts import Split
-from xaikit.core.columnwise.splitting import agree, replicated, split
+from xaikit.core.columnwise.splitting import replicated, split
 from xaikit.core.explainer import Explainer
 from xaikit.core.model import UnreadableError
 from xaikit.core.schema import Schema
@@ -53,7 +52,7 @@ class Shortcut:
     def predict(self, schema: Schema, values: Array, scratch: bool) -> Array:
         self.expect(len(values))
         self._rows += len(values)
-        self._calls += self._replicated is None
+        self._calls += replicated(self.ex) is None
         scores, done = np.empty((len(values), len(self.ex.outputs))), 0
         if self._prospect(_TYPICAL_ROW) >= self._start_at:
             try:
@@ -70,15 +69,11 @@ class Shortcut:
 
     def predict_directly(self, schema: Schema, values: Array, scratch: bool = False) -> Array:
         """Without a memo."""
-        if self._replicated is not None:
+        if found := replicated(self.ex):
             with suppress(Exception):  # if the fault is in the rows, the model will name it
-                scores, self.taken = self._replicated.predict(schema, values), True
+                scores, self.taken = found.predict(schema, values), True
                 return scores
         return self.ex.predict_encoded(schema, values, scratch=scratch)
-
-    @cached_property
-    def _replicated(self) -> Split | None:
-        return replicated(self.ex)
 
     def _prospect(self, per_row: float) -> float:
         """What a full memo would save over the whole job."""
@@ -111,7 +106,8 @@ class Shortcut:
     def _check(self, route: "_Route", schema: Schema, values: Array, scores: Array) -> None:
         at = np.linspace(0, len(values) - 1, _N_CHECKED).astype(int)
         found = route.memo.split
-        if not agree(self.ex, found, scores[at], found.predict(schema, values[at])):
+        own = found.reference(schema, found.transform(schema, values[at]))
+        if not found.agree(scores[at], own):
             raise UnreadableError("Transforming once does not give the model's own predictions.")
 
 

@@ -20,7 +20,6 @@ from xaikit.core.explainer import Explainer
 from xaikit.core.model import Model, UnreadableError, libraries_of
 from xaikit.core.readings import read_once
 from xaikit.core.schema import Schema, Table, matrix_schema
-from xaikit.core.scores import call_model
 
 N_PROBES = 16
 #: A replica's rows are dense, and past this width making them sparse costs more than a call.
@@ -51,26 +50,15 @@ def split(ex: Explainer) -> Split:
         return _probed(ex, traced, None)
 
 
+@read_once
 def replicated(ex: Explainer) -> Split | None:
     """The split, if it has a replica and that saves the long call of a ColumnTransformer."""
     if "ColumnTransformer" in map(sklearn_name, take_apart(ex.adapter.source)[0]):
-        with suppress(UnreadableError):
-            if _traced(ex).codes is not None and split(ex).replica:
-                return split(ex)
+        with suppress(UnreadableError), _reading():
+            if _traced(ex).codes is not None and (found := split(ex)).replica:
+                found.reference(ex.schema, np.empty((0, len(found.owner))))
+                return found
     return None
-
-
-def precision(ex: Explainer, found: Split) -> float:
-    """The relative rounding error of the coarsest floats on the way through the model."""
-    schemas = [schema for schema in (ex.schema, found.schema) if not schema.all_float]
-    dtypes = map(storage, {column.dtype for schema in schemas for column in schema.columns})
-    return max([ex.precision, *(float(np.finfo(d).eps) for d in dtypes if d.kind == "f")])
-
-
-def agree(ex: Explainer, found: Split, ours: Array, own: Array) -> bool:
-    """Whether predictions are the model's ``own``, to its rounding."""
-    tolerance = max(1e-11, 32 * precision(ex, found)) * np.abs(own).max()
-    return ours.shape == own.shape and bool((np.abs(ours - own) <= tolerance).all())
 
 
 @contextmanager
@@ -103,7 +91,12 @@ def _parts(ex: Explainer, traced: _Traced, schema: Schema, last: Model) -> Split
     steps, final, outputs, slow, _ = traced
     owners = [output.owner for output in outputs] if steps else range(len(ex.features))
     owner, filler = read_only(np.array(owners, int)), ex.data.values[0]
-    return Split(final, schema, owner, steps, slow, filler, last, ex.pick_outputs, ex.batch_size)
+    dtypes = map(
+        storage, {c.dtype for s in (ex.schema, schema) if not s.all_float for c in s.columns}
+    )
+    precision = max([ex.precision, *(float(np.finfo(d).eps) for d in dtypes if d.kind == "f")])
+    ending = (last, ex.pick_outputs, ex.batch_size, precision)
+    return Split(final, schema, owner, steps, slow, filler, *ending)
 
 
 def _probed(ex: Explainer, traced: _Traced, codes: dict[int, Array] | None) -> Split:
@@ -120,15 +113,12 @@ def _probed(ex: Explainer, traced: _Traced, codes: dict[int, Array] | None) -> S
     matrix = encode_output(schema, table)
     _check_probes(found, matrix, source)
     dense = as_dense(matrix)
-    scores = call_model(last, schema, dense[2 * N_PROBES :][: len(ex.watched)])[0]
-    if not agree(ex, found, ex.pick_outputs(scores), ex.watched_scores):
-        raise UnreadableError(
-            "The Pipeline's steps and last estimator do not give its predictions."
-        )
+    watched = dense[2 * N_PROBES :][: len(ex.watched)].copy(), ex.watched_scores
     too_wide = found.sparse and len(found.owner) > _SPARSE_WIDTH
     replica = None if codes is None or too_wide else Replica.of(traced.outputs, probes, dense)
     n_nonzero = int(np.count_nonzero(dense, axis=1).max())
-    return _with_levels(replace(found, n_nonzero=n_nonzero, replica=replica), ex.schema)
+    found = replace(found, n_nonzero=n_nonzero, watched=watched, replica=replica)
+    return _with_levels(found, ex.schema)
 
 
 def _with_levels(found: Split, schema: Schema) -> Split:
