@@ -35,7 +35,7 @@ class Ordered:
 
     def quantiles(self, shares: Array) -> Array:
         """The least values with these shares of the weight at or below them."""
-        return self.values[self.running.searchsorted(shares * self.running[-1])]
+        return self.values.take(self.running.searchsorted(shares * self.running[-1]))
 
     def median(self) -> float:
         half = self.running[-1] / 2
@@ -51,7 +51,7 @@ def bin_edges(column: Column, ordered: Ordered, size: int, spacing: str) -> Arra
     if spacing == "quantile":
         return ordered.quantiles(np.linspace(0, 1, size))
     ends = ordered.values[[0, -1]]
-    edges = column.snap(np.linspace(*ends, size))
+    edges = column.snap(np.linspace(ends[0], ends[1], size))
     edges[[0, -1]] = ends
     return edges
 
@@ -59,7 +59,7 @@ def bin_edges(column: Column, ordered: Ordered, size: int, spacing: str) -> Arra
 def bin_of(codes: Array, edges: Array) -> Array:
     """Each value's bin, or −1 outside them. Bins are closed on the right; the first is closed."""
     if len(edges) < 32 and len(codes) > 4096:  # then counting beats a binary search
-        bins = np.zeros(len(codes), np.int8)
+        bins: Array = np.zeros(len(codes), np.int8)
         for edge in edges[1:-1]:
             bins += codes > edge
     else:

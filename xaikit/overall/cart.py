@@ -77,7 +77,7 @@ class SurrogateNode:
         return self._with(column.name, lambda codes: tuple(column.values(codes)), children)
 
     def _with(self, feature: Hashable, convert: Any, children: list[Any]) -> SurrogateNode:
-        sides = {"left_values": self.left_values, "right_values": self.right_values}
+        sides: dict[str, Any] = {"left_values": self.left_values, "right_values": self.right_values}
         sides = {name: convert(v) for name, v in sides.items() if v is not None and len(v)}
         return replace(self, feature=feature, children=tuple(children), **sides)
 

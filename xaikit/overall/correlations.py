@@ -17,21 +17,23 @@ def association_matrix(columns: Iterable[Array], categorical: Array, weights: Ar
     # Each row's place among its column's distinct values; −1 for a missing number.
     places = np.full((len(categorical), n_rows), -1, np.int32)
     for own, codes, is_label in zip(places, columns, categorical, strict=True):
-        known = slice(None) if is_label else ~np.isnan(codes)
-        own[known] = np.unique(codes[known], return_inverse=True)[1]
+        if is_label:
+            own[:] = pd.factorize(codes, use_na_sentinel=False)[0]
+        else:
+            own[~np.isnan(codes)] = np.unique(codes[~np.isnan(codes)], return_inverse=True)[1]
     numbers, labels = np.flatnonzero(~categorical), np.flatnonzero(categorical)
     ranks = np.zeros((len(numbers), n_rows))
-    for own, j in zip(ranks, numbers, strict=True):
+    for ranked, j in zip(ranks, numbers, strict=True):
         shares = np.bincount(places[j] + 1, weights)[1:]
         _to_ranks(shares, shares.sum())
-        own[:] = np.append(shares, 0)[places[j]]
+        ranked[:] = np.append(shares, 0)[places[j]]
     strengths[np.ix_(numbers, numbers)] = _correlations(ranks, weights)
     # Where values are missing, each pair ranks anew the rows that have both.
     gaps = places.min(axis=1) < 0
-    for i in np.flatnonzero(gaps):
+    for i in np.flatnonzero(gaps).tolist():
         others = numbers[(numbers > i) | ~gaps[numbers]]
         strengths[i, others] = strengths[others, i] = _spearman(places, i, others, weights)
-    for i in labels:
+    for i in labels.tolist():
         found = _correlation_ratios(places, i, numbers, ranks, weights)
         strengths[i, numbers] = strengths[numbers, i] = found
     for i, j in itertools.combinations(labels, 2):

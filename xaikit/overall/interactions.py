@@ -34,6 +34,8 @@ from xaikit.overall.strength import InteractionStrength
 from xaikit.overall.terms import Term, is_name, recorded_terms, resolve_pair
 
 MAX_PAIRS = 100_000
+#: Numbers in the single features' replicates, which are kept while their pairs are measured.
+MAX_HELD = 2**27
 
 
 def interaction_strength(
@@ -89,6 +91,12 @@ def interaction_strength(
     plan = _Plan.of(run, points, rows, [j for (j,) in singles], paired)
     needed = plan.n_predictions(terms) + paired * plan.n_predictions(singles)
     check_size(needed, "Lower max_rows, or name fewer features or pairs.")
+    held = paired * len(singles) * (points.n_folds + 1) * len(points) * len(ex.outputs)
+    if held > MAX_HELD:
+        raise ValueError(
+            f"These pairs would hold {held:,} numbers, over the limit of {MAX_HELD:,}. "
+            "Lower max_rows, name fewer features, or explain one output."
+        )
     run.choose_route(needed)
     plan = plan.merged(run)
 

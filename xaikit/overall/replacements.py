@@ -78,7 +78,8 @@ class Replacements:
 def _spread(weights: Array, size: int, rng: np.random.Generator) -> Array:
     """Draws by weight at even steps, so that each item gets its due to within one."""
     running = weights.cumsum()
-    return running[:-1].searchsorted((rng.random() + np.arange(size)) * running[-1] / size, "right")
+    steps: Array = (rng.random() + np.arange(size)) * running[-1] / size
+    return running[:-1].searchsorted(steps, "right")
 
 
 def _exactly(rows: Sample, size: int, rng: np.random.Generator) -> Array:

@@ -73,8 +73,8 @@ def _draw_series(ax: Any, kind: str, tables: dict[str, pd.DataFrame], x: str, y:
         elif kind == "exceedance":
             ordered = table.assign(size=table.residual.abs()).sort_values("size")
             above = 1 - ordered.weight.cumsum() / ordered.weight.sum()
-            steps = np.append(0, ordered["size"]), np.append(1, above)
-            (line,) = ax.step(*steps, where="post", color=colour, lw=1.8)
+            corners = np.append(0, ordered["size"]), np.append(1, above)
+            (line,) = ax.step(*corners, where="post", color=colour, lw=1.8)
         elif kind == "calibration":
             ax.vlines(table[x], table.lower, table.upper, color=colour, lw=1)
             (line,) = ax.plot(table[x], table[y], "o-", color=colour, ms=4, lw=1.5)
