@@ -2,19 +2,16 @@
 
 from dataclasses import replace
 from functools import partial
-from weakref import WeakKeyDictionary
 
 import numpy as np
 
 from xaikit.core.adapters.estimators import unwrap
 from xaikit.core.checks import Array
 from xaikit.core.columnwise import split
-from xaikit.core.evaluator import batches
 from xaikit.core.explainer import Explainer
 from xaikit.core.model import UnreadableError, model_name
-from xaikit.core.readings import readings
+from xaikit.core.readings import read_once
 from xaikit.core.schema import Schema
-from xaikit.core.scores import call_model
 from xaikit.trees.links import Link
 from xaikit.trees.model import TreeModel
 from xaikit.trees.prediction import margins
@@ -24,9 +21,6 @@ from xaikit.trees.readers import reader_for
 N_PROBED = 6
 _LARGEST = float(np.finfo(np.float32).max)
 
-#: Each explainer's trees, or the reason why it has none.
-_READ: WeakKeyDictionary[Explainer, TreeModel | str] = readings()
-
 
 def read_trees(ex: Explainer, schema: Schema, *tables: Array) -> TreeModel:
     """The model as trees, or :class:`UnreadableError` with the reason why not.
@@ -34,13 +28,7 @@ def read_trees(ex: Explainer, schema: Schema, *tables: Array) -> TreeModel:
     The model is read once. Every call checks the trees on a few rows of ``tables`` (encoded under
     ``schema``), among them those with missing, infinite and new values.
     """
-    if ex not in _READ:
-        try:
-            _READ[ex] = _read(ex)
-        except UnreadableError as error:
-            _READ[ex] = str(error)
-    if isinstance(model := _READ[ex], str):
-        raise UnreadableError(model)
+    model = _read(ex)
     rows = [_telling_rows(schema, table) for table in tables or [ex.data.values]]
     _check(ex, model, schema, np.concatenate(rows))
     return model
@@ -55,6 +43,7 @@ def is_tree_model(ex: Explainer) -> bool:
     return True
 
 
+@read_once
 def _read(ex: Explainer) -> TreeModel:
     if ex.adapter.source is not None:
         reader_for(unwrap(ex.adapter.source)[1])  # before any work on a Pipeline's steps
@@ -150,14 +139,12 @@ def _check(ex: Explainer, model: TreeModel, schema: Schema, rows: Array) -> None
     try:
         inner, transformed = found.schema_for(schema), found.transform(schema, rows)
         probes = np.vstack([transformed, _at_thresholds(model, inner, transformed)])
-        parts = batches(len(probes), ex.batch_size)
-        scores = np.vstack([call_model(found.last, inner, probes[part])[0] for part in parts])
+        theirs = found.reference(schema, probes)
     except Exception as error:  # each library raises its own kinds
         raise UnreadableError(
             f"{ex.label} failed on the rows that check its trees: {error}"
         ) from error
-    X = model.coding.features(inner, probes[:, model.tested], model.tested)
-    margin, theirs = margins(e, X), ex.pick_outputs(scores)
+    margin = margins(e, model.coding.features(inner, probes[:, model.tested], model.tested))
 
     # Allow for the model's rounding of each partial sum, and for what a link makes of that.
     scale = max(np.abs(margin).max(), np.abs(e.base).max())

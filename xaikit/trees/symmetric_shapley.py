@@ -16,7 +16,7 @@ from xaikit.trees.ensemble import Ensemble, assemble
 from xaikit.trees.pieces import rows_per_piece, run_pieces
 from xaikit.trees.symmetric import number_leaves
 
-#: A bound on the cells of the tables, and of the background's turns.
+#: A bound on the cells of the tables, and of the background's features.
 _CELLS = 2**21
 _BLOCK = 256
 
