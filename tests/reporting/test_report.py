@@ -47,7 +47,8 @@ def test_a_seed_gives_the_same_page_and_default_rows_span_the_predictions():
         made.results["shapley"].prediction.tolist() == np.sort(ex.predict(X))[[29, 15, 0]].tolist()
     )
     assert "--target" in made.skipped["performance"]
-    assert "Not computed" in section(made, "fidelity")
+    assert "Not computed" in section(made, "importance")
+    assert "nearest neighbours" in section(made, "fidelity")
 
 
 def test_a_section_that_fails_says_why_and_the_rest_is_written():
@@ -94,6 +95,16 @@ def test_odd_scales_missing_values_and_constant_columns(size):
     made = xk.report(ex, X[:1], r=False, random_state=0)
     assert list(made.skipped) == ["r"]
     assert not re.search(r"\bnan\b", made.html.partition("<main>")[2].partition("</main>")[0])
+
+
+def test_a_multi_index_and_rows_without_weight(tmp_path):
+    index = pd.MultiIndex.from_product([range(20), ["x", "y"]])
+    X = pd.DataFrame({"u": np.arange(40.0), "w": np.arange(40) % 3}, index=index)
+    ex = xk.Explainer(lambda d: d.u + d.w, X, 1.1 * X.u, sample_weight=X.u >= 20)
+    made = xk.report(ex, X[:1], r=False, random_state=0)
+    assert list(made.skipped) == ["r"]
+    xk.to_excel(made.results, tmp_path / "r.xlsx")
+    assert pd.read_excel(tmp_path / "r.xlsx", "shapley by row").prediction.tolist() == [0]
 
 
 def test_r_confirms_the_numbers_or_says_how_to_install_it(monkeypatch):

@@ -20,10 +20,11 @@ FAILED, MISTAKE = 1, 2
 
 #: Messages from the library speak Python, which the commands say in other words.
 _PHRASES = (
-    (r"Explainer\(model, X, y\)", "--target COLUMN"),
+    (r"(--target COLUMN, or )?Explainer\(model, X, y\)", "--target COLUMN"),
     (r"Explainer\(\.\.\., ([^()]*)\)", r"\1"),
     (r"\.select\([^)]*\)(, or use \.to_frame\(\) for all)?", "--class"),
     (r"(?<=[Uu]se )an explainer with | to (the )?Explainer\b|Explainer its ", ""),
+    (r"a table, such as X or X\.iloc\[\[0\]\]", "a number of rows"),
     (r" Try rows\.iloc\[\[0\]\]\.", ""),
     (r"\boutput=(?:'[^']*'|\w+)?", "--class"),
     (r"^(random_state|n_jobs|sample_weight|max_features|seeds|budgets)(?= must| needs)", r"\1="),

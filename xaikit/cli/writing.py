@@ -45,7 +45,7 @@ def emit(
     table: pd.DataFrame | None = None,
     kind: str | None = None,
 ) -> None:
-    """Print the result, and write each file. ``table`` stands in for its ``to_frame()``.
+    """Print the result, and write each file. A study's ``table`` stands in for its ``to_frame()``.
 
     Every file is made before any is written, so a plot that fails replaces nothing.
     """
@@ -54,15 +54,19 @@ def emit(
         write_atomically(path, content)
         say(f"Wrote {path}")
     if form == "table":
-        click.echo(repr(result) if table is None else _shown(result, table))
+        click.echo(_shown(result, table))
     else:
         click.echo(_content(result, f".{form}", table, kind), nl=form == "json")
 
 
-def _shown(result: Any, table: pd.DataFrame) -> str:
-    if isinstance(result, xk.Study) and table.equals(result.errors()):
-        return repr(result)
-    return str(table.to_string(index=False, float_format="{:.4g}".format))
+def _shown(result: Any, table: pd.DataFrame | None) -> str:
+    if table is not None and not table.equals(result.errors()):
+        return str(table.to_string(index=False, float_format="{:.4g}".format))
+    text = repr(result).replace("need y and scale='response'", "need --target and --scale response")
+    if result.provenance.function == "lime":
+        cautions = filter(None, result.diagnostics().cautions.unique()[:3])
+        text = text.replace("see .diagnostics()", "; ".join(cautions))
+    return text
 
 
 def _content(result: Any, suffix: str, table: pd.DataFrame | None, kind: str | None) -> bytes:

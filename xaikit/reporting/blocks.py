@@ -141,7 +141,7 @@ class Chart:
             "xName": self.x_name,
             "yName": self.y_name,
             "labels": list(self.labels),
-            "x": None if self.x is None else [float(f"{x:.15g}") for x in self.x],
+            "x": None if self.x is None else np.round(self.x, decimals_for(self.x) + 3).tolist(),
             "lines": lines,
             "decimals": self.decimals,
             "limits": self.limits,

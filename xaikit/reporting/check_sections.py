@@ -14,6 +14,8 @@ from xaikit.study.disagreement import TOP, disagreement
 
 #: R takes some seconds for each row.
 ROWS_FOR_R = 3
+#: Break-down's work grows as features² × background rows, which a wide table must keep to this.
+MAX_BREAK_DOWN, MIN_BACKGROUND = 5 * 10**7, 20
 _AGAIN = "itself with another seed"
 _MEASURES = {"feature": "same features", "sign": "and same signs", "rank": "same ranks"}
 
@@ -22,7 +24,8 @@ def method_agreement(a: Analysis) -> Sequence[Block]:
     found = {}
     if "shapley" in a.results:
         found["Shapley values"] = a.results["shapley"]
-    steps = break_down(a.ex, a.rows, background=BACKGROUND, **a.sampled)
+    background = min(max(MAX_BREAK_DOWN // len(a.ex.features) ** 2, MIN_BACKGROUND), BACKGROUND)
+    steps = break_down(a.ex, a.rows, background=background, **a.sampled)
     found["break-down"] = a.keep("break_down", steps)
     if "lime" in a.results:
         found["LIME"] = a.results["lime"]
@@ -52,7 +55,8 @@ def method_agreement(a: Analysis) -> Sequence[Block]:
             blocks.append(Group([grid], row=i))
         return blocks
 
-    return a.by_output(one)
+    note = f"With so many features, break-down is against a sample of {background:,} rows."
+    return a.by_output(one) + [Text(note)] * (background < min(BACKGROUND, len(a.ex.data)))
 
 
 def _ranked(values: pd.Series, top: int) -> list[str]:

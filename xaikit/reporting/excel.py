@@ -23,6 +23,7 @@ from xaikit.plots.style import value_text
 
 #: What Excel can hold.
 MAX_ROWS, MAX_COLUMNS, MAX_TEXT, MAX_NAME = 2**20 - 1, 2**14, 32_767, 31
+_REALS = (float, Decimal, Fraction)
 _DATES = {"date": "yyyy-mm-dd", "time": "yyyy-mm-dd hh:mm:ss"}
 
 
@@ -53,7 +54,7 @@ def to_excel(
                 f"{MAX_ROWS:,} of {MAX_COLUMNS:,}. Explain fewer rows, or write a CSV file."
             )
     content = io.BytesIO()
-    with xlsxwriter.Workbook(content, {"in_memory": True}) as book:
+    with xlsxwriter.Workbook(content, {"constant_memory": True}) as book:
         formats = {kind: book.add_format({"num_format": code}) for kind, code in _DATES.items()}
         formats["header"] = book.add_format({"bold": True, "bottom": 1})
         for name, frame in sheets:
@@ -117,23 +118,26 @@ def _sheet_name(wanted: str, taken: set[str]) -> str:
 
 
 def _write(sheet: Any, frame: pd.DataFrame, formats: dict[str, Any]) -> None:
-    for j, (name, column) in enumerate(frame.items()):
-        cells = column.tolist()
-        _write_text(sheet, 0, j, value_text(name))
-        for i, cell in enumerate(cells, start=1):
-            _write_cell(sheet, i, j, plain(cell), formats)
-        widths = [11 if isinstance(cell, float) else len(str(cell)) for cell in cells[:200]]
-        sheet.set_column(j, j, min(max([len(str(name)) + 2, *widths]), 50) + 2)
+    """Line by line, so that each can leave memory once it is written."""
     sheet.set_row(0, None, formats["header"])
+    for j, (name, column) in enumerate(frame[:200].items()):
+        _write_text(sheet, 0, j, value_text(name))
+        widths = [11 if isinstance(cell, float) else len(str(cell)) for cell in column]
+        sheet.set_column(j, j, min(max([len(str(name)) + 2, *widths]), 50) + 2)
+    for i, line in enumerate(frame.itertuples(index=False, name=None), start=1):
+        for j, cell in enumerate(line):
+            _write_cell(sheet, i, j, plain(cell), formats)
     sheet.freeze_panes(1, 0)
     sheet.autofilter(0, 0, len(frame), frame.shape[1] - 1)
 
 
 def _write_cell(sheet: Any, i: int, j: int, cell: Any, formats: dict[str, Any]) -> None:
     """Whatever Excel would alter, such as a 16-digit number or a time zone, is written as text."""
-    if isinstance(cell, bool):
+    if isinstance(cell, str):
+        _write_text(sheet, i, j, cell)
+    elif isinstance(cell, bool):
         sheet.write_boolean(i, j, cell)
-    elif isinstance(cell, float | Fraction | Decimal) and math.isfinite(cell):
+    elif isinstance(cell, _REALS) and math.isfinite(cell):
         sheet.write_number(i, j, float(cell))
     elif isinstance(cell, int) and abs(cell) < 10**15:
         sheet.write_number(i, j, cell)

@@ -15,6 +15,7 @@ from xaikit.reporting.digits import decimals_for, fixed
 
 #: Curves are thinned and residuals binned, so that the page holds no row's prediction.
 CURVE_POINTS, BINS = 60, 20
+NO_TARGET = "It needs the observed targets: --target COLUMN, or Explainer(model, X, y)."
 _ACRONYMS = {"r2": "R²", "f1": "F1", "brier": "Brier score"}
 _ACRONYMS |= {name: name.upper() for name in ("auc", "mcc", "mae", "mse", "rmse", "mad", "mape")}
 
@@ -43,9 +44,6 @@ def fit(a: Analysis) -> Sequence[Block]:
         rule = f"a row is called positive at {found.threshold:g} or more"
     note = f"On {len(found.labels):,} rows" + f"; {rule}" * (found.called is not None)
     return [*blocks, *a.by_output(one), Text(f"{note}.")]
-
-
-NO_TARGET = "It needs the observed targets: --target COLUMN, or Explainer(model, X, y)."
 
 
 def _measures(caption: str, frame: pd.DataFrame) -> Grid:
@@ -95,7 +93,7 @@ def _regression(a: Analysis, own: Performance, k: int) -> list[Block]:
         np.quantile(table.predicted, np.arange(1, n_bins) / n_bins), table.predicted
     )
     means = table.mul(weights, axis=0).groupby(which).sum()
-    means = means.div(pd.Series(weights).groupby(which).sum(), axis=0)
+    means = means.div(pd.Series(weights).groupby(which).sum(), axis=0).dropna()
     caption = "Observed against predicted, in bins of equal size"
     charts: list[Block] = [
         _against(caption, means, "mean prediction", "mean observed", a.decimals[k])

@@ -97,8 +97,8 @@ def report(
     >>> import pandas as pd, xaikit as xk
     >>> X = pd.DataFrame({"u": range(20), "w": [0.0, 1.0] * 10})
     >>> made = xk.report(xk.Explainer(lambda d: d.u * d.w, X), X.iloc[[3]], r=False)
-    >>> list(made.skipped)  # the first three need y
-    ['importance', 'performance', 'fidelity', 'r']
+    >>> list(made.skipped)  # the first two need y
+    ['importance', 'performance', 'r']
     """
     run = Evaluator(ex)
     table = ex.data.take(telling_rows(ex)) if rows is None else run.encode(rows)

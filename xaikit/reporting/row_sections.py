@@ -18,10 +18,12 @@ from xaikit.plots.style import feature_label, row_name, value_text
 from xaikit.reporting.analysis import BACKGROUND, Analysis, limits_of
 from xaikit.reporting.blocks import Bar, Bars, Block, Facts, Grid, Group, Line, Text
 from xaikit.reporting.digits import exact_text
-from xaikit.reporting.fit_section import NO_TARGET, histogram
+from xaikit.reporting.fit_section import histogram
 
 MAX_BARS, MAX_VALUES = 12, 100
 NEIGHBORS, DRAWN_NEIGHBORS, ANSWERS = 50, 15, 3
+#: The neighbours drawn over all rows and outputs. Their curves are most of a large page.
+DRAWN_IN_ALL = 240
 
 
 def chosen_row(a: Analysis) -> Sequence[Block]:
@@ -107,9 +109,6 @@ def _with_own_point(
 
 
 def fidelity(a: Analysis) -> Sequence[Block]:
-    if a.ex.y is None:
-        return a.skip("fidelity", NO_TARGET)
-    a.ex.targets("Local fidelity")  # a reason that holds for every row is given once
     return [
         Group(a.attempt(f"fidelity, {row_name(label)}", partial(_fidelity, a, i, label)), row=i)
         for i, label in a.each_row()
@@ -123,27 +122,26 @@ def _fidelity(a: Analysis, i: int, label: Hashable) -> Sequence[Block]:
 
     def one(k: int, output: Hashable) -> Sequence[Block]:
         own = found.select(output)
-        near, rest = own.bin_counts[..., 0]
         least_stable = own.instability[own.instability > 10.0 ** -a.decimals[k]].nlargest(3)
+        stability = ", ".join(f"{name} ({a.level(size, k)})" for name, size in least_stable.items())
+        summary = Text(f"Profiles that differ most from the neighbours': {stability or 'none'}.")
+        curves = _among_neighbors(a, own.profile, own.profiles, k)
+        if own.residuals is None or own.bin_counts is None or own.bin_edges is None:
+            return [*curves, summary]
         figures = [
             ("mean residual of the neighbours", a.level(own.residuals.mean(), k)),
             ("Kolmogorov–Smirnov D", f"{own.ks_statistic:.3f}"),
             ("p-value", f"{own.p_value:.2g}"),
         ]
-        sets = {f"{n} neighbours": near, "other rows": rest}
-        stability = ", ".join(f"{name} ({a.level(size, k)})" for name, size in least_stable.items())
-        return [
-            Facts(figures, large=True),
-            *_among_neighbors(a, own.profile, own.profiles, k),
-            histogram("Residuals near this row, and elsewhere", own.bin_edges[:, 0], sets),
-            Text(f"Profiles that differ most from the neighbours': {stability or 'none'}."),
-        ]
+        sets = dict(zip((f"{n} neighbours", "other rows"), own.bin_counts[..., 0], strict=True))
+        residuals = histogram("Residuals near this row, and elsewhere", own.bin_edges[:, 0], sets)
+        return [Facts(figures, large=True), *curves, residuals, summary]
 
     return a.by_output(one)
 
 
 def _among_neighbors(a: Analysis, row: Profiles, near: Profiles, k: int) -> list[Block]:
-    near = near.take(slice(DRAWN_NEIGHBORS))
+    near = near.take(slice(min(DRAWN_NEIGHBORS, DRAWN_IN_ALL // a.predictions.size)))
     limits, blocks = limits_of(row.curves, near.curves), list[Block]()
     for grid, own, others in zip(row.grids, row.by_feature(), near.by_feature(), strict=True):
         lines = [Line("neighbours", curve[:, 0], "faint") for curve in others]

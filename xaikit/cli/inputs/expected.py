@@ -91,14 +91,6 @@ def formula_data(model: Any) -> pd.DataFrame | None:
     return frame[[name for name in frame.columns if name in quoted + bare]]
 
 
-def transformed_target(model: Any) -> str | None:
-    """The left of a formula such as log(y) ~ x, whose predictions are not on the scale of y."""
-    if isinstance(model, RModel):
-        return model.transformed
-    left = "" if formula_data(model) is None else str(model.model.formula).partition("~")[0].strip()
-    return left if "(" in left and not re.fullmatch(r"[QC]\([^()]*\)|`[^`]*`", left) else None
-
-
 def _follow(step: Any, origins: Origins, found: Found) -> Origins:
     """Note what the step takes. Returns its outputs' origins, or nothing if it changes them."""
     name, libraries = type(step).__name__, libraries_of(step)

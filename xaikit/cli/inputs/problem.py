@@ -11,14 +11,7 @@ import pandas as pd
 
 from r_bridge.models import RModel
 from r_bridge.sources import read_rds
-from xaikit.cli.inputs.expected import (
-    NUMBER,
-    Expected,
-    Found,
-    expectations,
-    formula_data,
-    transformed_target,
-)
+from xaikit.cli.inputs.expected import NUMBER, Expected, Found, expectations, formula_data
 from xaikit.cli.inputs.hidden_labels import Hidden
 from xaikit.cli.inputs.layout import Body, read_body
 from xaikit.cli.inputs.models import read_model
@@ -87,7 +80,7 @@ def read_files(source: Source) -> Files:
         if body.positions([role])[0] in taken:
             raise ValueError(f"{role!r} is one of the model's features. Name another column.")
     if source.target:
-        _check_target_scale(model, source.target)
+        _check_target_scale(known, source.target)
         expected[source.target] = _expected_target(known, source)
     if source.weights:
         expected[source.weights] = NUMBER
@@ -168,10 +161,10 @@ def _names_in_file(body: Body, known: Model, source: Source) -> list[Hashable]:
     return list(names)
 
 
-def _check_target_scale(model: Any, target: str) -> None:
-    left = transformed_target(model) or ""
+def _check_target_scale(known: Model, target: str) -> None:
+    left = known.response.text if known.response else ""
     names = re.findall(r"""(?<=["'`])[^"'`]+(?=["'`])|[\w.]+(?![\w.(])""", left)
-    if name_key(target) in map(name_key, names):
+    if name_key(target) in map(name_key, names) and not left.startswith("C("):
         raise ValueError(
             f"The model predicts {left}, which cannot be compared with {target!r}. Add a column "
             "on the scale of the predictions and name that, or leave out --target."
