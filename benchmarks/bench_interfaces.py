@@ -94,7 +94,7 @@ def _commands(quick):
         command("explain", *FILES, "-o", "shapley.json")
         others = [
             ["report", *FILES, "--no-r"],
-            ["compare", *FILES, "--background", "10"],
+            ["compare", *FILES, "--background", "10", "--rows", "4"],
             ["crosscheck", *FILES],
             ["verify", "shapley.json", *FILES],
         ]
@@ -186,7 +186,7 @@ def _r_job(job, model, X, y, ours, peers):
             function(xk.Explainer(model, X, y, progress=False), X[3:4])
 
         first = _seconds(once)  # which may load code, on either side
-        return first if first > 3 else _seconds(once, 1 if first > 0.3 else 3)
+        return min(first, _seconds(once, 1 if first > 0.3 else 3))
 
     if peers:
         return against(job, best(ours), {name: best(peer) for name, peer in peers.items()}, 1)
