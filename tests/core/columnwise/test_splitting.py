@@ -33,8 +33,6 @@ def assert_reads(model, X):
     np.testing.assert_allclose(found.transform(ex.schema, ex.data.values), expected, atol=1e-13)
     for j, name in enumerate(X):
         assert (found.owner[moved_by(model, X, name)] == j).all()
-        block = found.transform_columns(ex.schema, {j: ex.data.values[:9, j]})[j]
-        np.testing.assert_allclose(block, expected[:9, found.outputs_of(j)], atol=1e-13)
     return found
 
 
@@ -129,7 +127,7 @@ def test_an_imputed_label_is_known_though_the_data_has_no_gaps():
     steps = SimpleImputer(strategy="constant", fill_value="none").set_output(transform="pandas")
     final = HistGradientBoostingRegressor(categorical_features=["area"], max_iter=2)
     ex = xk.Explainer(make_pipeline(steps, final).fit(X, y), X)
-    codes = split(ex).transform_columns(ex.schema, {0: np.array([np.nan, 0])})[0]
+    codes = split(ex).transform(ex.schema, np.array([[np.nan], [0]]))
     assert split(ex).schema.columns[0].values(codes[:, 0]) == ["none", "east"]
 
 
@@ -220,9 +218,8 @@ def test_arrays_and_many_batches(sparse):
     assert (found.stored_batch_size > len(X)) == sparse
     expected = dense(model[0].transform(X))
     np.testing.assert_array_equal(found.transform(ex.schema, X), expected)
-    blocks = found.transform_columns(ex.schema, {4: X[:, 4], 7: X[:5, 7]})
-    np.testing.assert_array_equal(blocks[4], expected[:, found.outputs_of(4)])
-    np.testing.assert_array_equal(blocks[7], expected[:5, found.outputs_of(7)])
+    stacked = np.vstack([dense(part) for _, part in found.stacked(ex.schema, {4: X[:, 4]})])
+    np.testing.assert_array_equal(stacked[:, found.owner == 4], expected[:, found.owner == 4])
 
 
 def test_the_reading_is_kept_but_does_not_keep_the_explainer():

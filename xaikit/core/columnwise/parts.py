@@ -110,17 +110,6 @@ class Split:
     def _finish(self, target: Schema, transformed: Array) -> Array:
         return self.pick(call_model(self.last, target, transformed, scratch=bool(self.steps))[0])
 
-    def transform_columns(self, schema: Schema, codes: Mapping[int, Array]) -> dict[int, Array]:
-        """For each column j, its values × :meth:`outputs_of` j. All share one run of the steps."""
-        if not self.steps:
-            return {j: np.asarray(column, float)[:, None] for j, column in codes.items()}
-        at = {j: self.outputs_of(j) for j in codes}
-        out = {j: np.empty((len(codes[j]), len(at[j]))) for j in codes}
-        for part, matrix in self.stacked(schema, codes):
-            for j, block in out.items():
-                block[part] = as_dense(matrix[: len(block[part]), at[j]])
-        return out
-
     def stacked(self, schema: Schema, codes: Mapping[int, Array]) -> Iterator[tuple[slice, Any]]:
         """In batches, the transformed table whose row i holds the i-th code of every column.
 

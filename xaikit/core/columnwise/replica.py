@@ -67,9 +67,7 @@ class Replica:
                 x = operation(x, constants)
             out[:, places] = x
         for j, keys, places, table in self.tabulated:
-            bits = values[:, j].view(np.int64).copy()
-            at = keys[:-1].searchsorted(bits)
-            if (keys[at] != bits).any():
+            if (at := _find(keys, values[:, j].copy())) is None:
                 return None
             out[:, places] = table.take(at, axis=0)
         return out
@@ -92,6 +90,15 @@ def values_to_try(outputs: Sequence[Output], data: Table) -> dict[int, Array] | 
             if len(codes[j]) > MAX_VALUES:
                 return None
     return codes
+
+
+def _find(keys: Array, codes: Array) -> Array | None:
+    """Where each code's bits stand among the keys; None if one is not there."""
+    bits = codes.view(np.int64)
+    at = np.fmax(np.fmin(codes, len(keys) - 1), 0).astype(np.intp)  # as a label's code mostly does
+    if (keys[at] != bits).any():
+        at = keys[:-1].searchsorted(bits)
+    return np.asarray(at) if (keys[at] == bits).all() else None
 
 
 def _looked_up(outputs: Sequence[Output]) -> set[int]:

@@ -91,9 +91,8 @@ def _parts(ex: Explainer, traced: _Traced, schema: Schema, last: Model) -> Split
     steps, final, outputs, slow, _ = traced
     owners = [output.owner for output in outputs] if steps else range(len(ex.features))
     owner, filler = read_only(np.array(owners, int)), ex.data.values[0]
-    dtypes = map(
-        storage, {c.dtype for s in (ex.schema, schema) if not s.all_float for c in s.columns}
-    )
+    mixed = [table for table in (ex.schema, schema) if not table.all_float]
+    dtypes = map(storage, {column.dtype for table in mixed for column in table.columns})
     precision = max([ex.precision, *(float(np.finfo(d).eps) for d in dtypes if d.kind == "f")])
     ending = (last, ex.pick_outputs, ex.batch_size, precision)
     return Split(final, schema, owner, steps, slow, filler, *ending)
