@@ -155,7 +155,7 @@ def fit_surrogate(
         shares = weights / weights.sum()
         for outputs in _with_the_same_terms(selected):
             chosen = np.flatnonzero(selected[:, outputs[0]])
-            at = np.ix_(chosen, outputs)
+            at = chosen[:, None], outputs
             coefficients[at], stderr[at], unexplained[outputs], shrinkage[outputs] = _ridge(
                 moments, chosen, outputs, shares
             )

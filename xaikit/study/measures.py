@@ -51,13 +51,14 @@ class Case:
         for part in batches(len(donors), _CELLS // max(len(masks) * n_outputs, d) + 1):
             # A mask that changes nothing is common where most cells are labels, and needs no model.
             alters = summing @ ~same_cells(donors[part], self.row[None]).T > 0
-            build = partial(self._mixed, masks, donors[part], *np.nonzero(alters))
+            build = partial(self._mixed, masks, donors[part], np.nonzero(alters))
             found = np.zeros((*alters.shape, n_outputs))
             found[alters] = self.prediction - self.run.predict_built(int(alters.sum()), build)
             gaps[:, part] = np.take_along_axis(found, which, axis=0)
         return gaps
 
-    def _mixed(self, changed: Array, donors: Array, mask: Array, donor: Array, at: slice) -> Array:
+    def _mixed(self, changed: Array, donors: Array, pairs: Any, at: slice) -> Array:
+        mask, donor = pairs
         rows = donors.take(donor[at], axis=0)
         np.copyto(rows, self.row, where=~changed[mask[at]])
         return np.asarray(rows)
@@ -134,7 +135,9 @@ def infidelity(
     claimed, real = taken @ case.phi, case.prediction - case.run.predict(altered, scratch=True)
     if rescale:
         # No negative factor: it would forgive an explanation that has every sign wrong.
-        claimed /= np.abs(claimed).max(axis=0, initial=1e-300)  # or its square could overflow
+        claimed = claimed / np.abs(claimed).max(
+            axis=0, initial=1e-300
+        )  # or its square could overflow
         size = (claimed**2).sum(axis=0)
         claimed = claimed * np.maximum((claimed * real).sum(axis=0), 0) / np.where(size, size, 1)
     squares = (claimed - real) ** 2

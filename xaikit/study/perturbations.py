@@ -29,8 +29,10 @@ class Perturber:
     def of(ex: Explainer) -> "Perturber":
         if ex not in _MADE:
             columns, data = ex.schema.columns, ex.data.values
-            found = map(np.array, zip(*map(_range, columns, data.T), strict=True))
-            _MADE[ex] = Perturber(columns, data, ex.sample_weight, *found)
+            low, high, step, numeric = map(
+                np.array, zip(*map(_range, columns, data.T), strict=True)
+            )
+            _MADE[ex] = Perturber(columns, data, ex.sample_weight, low, high, step, numeric)
         return _MADE[ex]
 
     def moves(self, row: Array) -> Array:

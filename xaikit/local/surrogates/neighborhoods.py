@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
-from typing import Protocol
 
 import numpy as np
 
@@ -31,10 +30,6 @@ class Neighborhood:
     prediction: Array
     #: Weights that the samples have apart from their distance.
     prior: Array | float = 1.0
-
-
-class Neighborhoods(Protocol):
-    def around(self, run: Evaluator, i: int) -> Neighborhood: ...
 
 
 def _euclidean(design: Array, targets: Array) -> Neighborhood:
@@ -138,3 +133,6 @@ class Nearest:
             self.predictions[i],
             prior[near] / prior[near].mean(),
         )
+
+
+Neighborhoods = Perturbed | Centered | Nearest
