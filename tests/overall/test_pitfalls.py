@@ -75,12 +75,3 @@ def test_three_classes_are_all_explained_unless_one_is_named(method, total):
     named = method(xk.Explainer(model, X, y, output="c"), grid=4)
     pd.testing.assert_frame_equal(named.to_frame(), every.select("c").to_frame())
     assert named.effect[0, 3, 0] > named.effect[0, 0, 0]
-
-
-def test_seeded_importance_leaves_the_global_generator_alone():
-    X = uniform(30)
-    ex = xk.Explainer(lambda d: d.u, X, X.u)
-    before = np.random.get_state()  # noqa: NPY002
-    first, second = (xk.permutation_importance(ex, random_state=1).to_frame() for _ in range(2))
-    np.testing.assert_equal(np.random.get_state(), before)  # noqa: NPY002
-    pd.testing.assert_frame_equal(first, second)

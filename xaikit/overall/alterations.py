@@ -109,17 +109,6 @@ class Alterer(Evaluator):
         return out
 
 
-def parts_of(sizes: Sequence[int] | Array, limit: int) -> list[slice]:
-    """Consecutive items in parts whose sizes add up to at most ``limit``, or to one item's."""
-    starts, room = [], 0
-    for i, size in enumerate(sizes):
-        if size > room:
-            starts.append(i)
-            room = limit
-        room -= size
-    return list(map(slice, starts, [*starts[1:], len(sizes)]))
-
-
 def predict_unaltered(run: Evaluator, positions: Array) -> Array:
     """Rows × outputs for rows of the data, from the cache unless they are a small part of it."""
     if 2 * len(positions) >= len(run.ex.data):

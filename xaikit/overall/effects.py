@@ -3,18 +3,17 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Hashable, Iterator, Mapping
+from collections.abc import Hashable, Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from xaikit.core.checks import Array, check_count, check_option
 from xaikit.core.evaluator import Evaluator
-from xaikit.core.provenance import Provenance
-from xaikit.core.result import PER_OUTPUT, Result, Subject, typed_values
+from xaikit.core.result import PER_OUTPUT, Result, typed_values
 from xaikit.core.schema import Table
 from xaikit.local.profiles import Profiles, choose_features
 from xaikit.overall.bins import cell_of, nearest_point
@@ -58,33 +57,6 @@ class Effects(Result):
     individual_groups: Array | None = None
     n_used: int = 0
     n_rows: int = 0
-
-    @classmethod
-    def of(
-        cls,
-        curves: Mapping[Hashable, tuple[Any, Any]],
-        *,
-        kind: str,
-        subject: Subject,
-        provenance: Provenance,
-        **fields: Any,
-    ) -> Self:
-        """Effects computed elsewhere, as ``{feature: (values, effects)}``, with unknown errors."""
-        check_option("kind", kind, KINDS)
-        tables = [pd.Series(values).to_frame(name) for name, (values, _) in curves.items()]
-        effect = np.vstack([np.reshape(y, (len(x), -1)) for x, y in curves.values()])[None]
-        unknowns: dict[str, Any] = {
-            "stderr": np.full(effect.shape, np.nan),
-            "counts": np.zeros(effect.shape[:2], int),
-        }
-        return cls(
-            subject=subject,
-            provenance=provenance,
-            kind=kind,
-            grids=tuple((Table.of(table.reset_index(drop=True)),) for table in tables),
-            effect=effect.astype(float),
-            **unknowns | fields,
-        )
 
     @cached_property
     def features(self) -> tuple[Hashable, ...]:

@@ -21,7 +21,7 @@ from xaikit.core.explainer import Explainer
 from xaikit.core.randomness import generator, resolve_seed
 from xaikit.core.schema import Schema
 from xaikit.core.workers import n_workers
-from xaikit.overall.alterations import Alterer, parts_of
+from xaikit.overall.alterations import Alterer
 from xaikit.overall.bins import cell_of
 from xaikit.overall.sampling import (
     CHUNK_CELLS,
@@ -32,6 +32,7 @@ from xaikit.overall.sampling import (
 )
 from xaikit.overall.strength import InteractionStrength
 from xaikit.overall.terms import Term, is_name, recorded_terms, resolve_pair
+from xaikit.trees.pieces import by_cost
 
 MAX_PAIRS = 100_000
 #: Numbers in the single features' replicates, which are kept while their pairs are measured.
@@ -104,8 +105,11 @@ def interaction_strength(
         # Terms are predicted together, as many as leave room for a few hundred rows' curves.
         least = (points.n_folds + 1) * len(points)
         cells = [max(least, plan.n_values(term) * min(len(rows), 512)) for term in terms]
-        room = min(CHUNK_CELLS // len(ex.outputs), -(-sum(cells) // n_workers(n_jobs)))
-        tasks, total = [terms[part] for part in parts_of(cells, room)], plan.n_predictions(terms)
+        room = min(CHUNK_CELLS / len(ex.outputs), sum(cells) / n_workers(n_jobs))
+        tasks, total = (
+            [terms[part] for part in by_cost(np.array(cells), room)],
+            plan.n_predictions(terms),
+        )
         answers = run.map(partial(work, plan), tasks, n_jobs=n_jobs, model_rows=total)
         return list(itertools.chain.from_iterable(answers))
 

@@ -10,9 +10,10 @@ from xaikit.core.checks import Array
 from xaikit.core.evaluator import batches
 from xaikit.core.schema import Table
 from xaikit.core.workers import n_workers
-from xaikit.overall.alterations import Alterer, parts_of
+from xaikit.overall.alterations import Alterer
 from xaikit.overall.sampling import CHUNK_CELLS, Sample
 from xaikit.overall.terms import Term
+from xaikit.trees.pieces import by_cost
 
 Grids = Mapping[Term, list[Array]]
 
@@ -107,7 +108,7 @@ def _blocks(run: Alterer, grids: Grids, anchors: Grids, n_rows: int) -> list[_Bl
         which[term] = np.arange(len(points[term])) if len(term) > 1 else singles[term[0]][1]
     # A part of the rows should outnumber the folds, each of which has a total at every point.
     sizes, blocks = [len(own) for own in points.values()], []
-    for part in parts_of(sizes, CHUNK_CELLS // (64 * len(run.ex.outputs))):
+    for part in by_cost(np.array(sizes), CHUNK_CELLS / (64 * len(run.ex.outputs))):
         terms, starts = list(grids)[part], np.cumsum([0, *sizes[part]])
         places = np.concatenate([which[t] + at for t, at in zip(terms, starts[:-1], strict=True)])
         single = np.repeat([len(t) == 1 for t in terms], [len(which[t]) for t in terms])
