@@ -104,7 +104,9 @@ def test_a_multi_index_and_rows_without_weight(tmp_path):
     made = xk.report(ex, X[:1], r=False, random_state=0)
     assert list(made.skipped) == ["r"]
     xk.to_excel(made.results, tmp_path / "r.xlsx")
-    assert pd.read_excel(tmp_path / "r.xlsx", "shapley by row").prediction.tolist() == [0]
+    assert pd.read_excel(
+        tmp_path / "r.xlsx", "shapley by row", engine="openpyxl"
+    ).prediction.tolist() == [0]
 
 
 def test_r_confirms_the_numbers_or_says_how_to_install_it(monkeypatch):
