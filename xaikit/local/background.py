@@ -59,7 +59,7 @@ def resolve_background(run: Evaluator, background: Any, seed: int) -> Reference:
                 at, fraction = np.sort(rng.choice(len(data), size, replace=False)), size / len(data)
             else:  # drawn by weight and with replacement, as from an endless population
                 at, fraction = rng.choice(len(data), size, p=data_weights / data_weights.sum()), 0.0
-            varying = ~same_cells(data.values, data.values[:1]).all(axis=0)
+            varying = np.any(~same_cells(data.values, data.values[:1]), axis=0)
             return Reference(data.take(at), _shares(None, size), fraction, size, varying)
         background = None
     if background is None:
@@ -92,8 +92,8 @@ def _positions_in(data: Table, table: Table) -> Array | None:
     if (at := positions_by_label(data, table)) is None:
         # Sorting whole rows is slow, so a hash first leaves out most of those that cannot match.
         odd = generator(0).integers(2**62, size=table.values.shape[1]) | 1
-        hashes = [rows.values.view(np.int64) @ odd for rows in (data, table)]
-        some = np.append(np.flatnonzero(np.isin(*hashes)), 0)
+        held, wanted = (rows.values.view(np.int64) @ odd for rows in (data, table))
+        some = np.append(np.flatnonzero(np.isin(held, wanted)), 0)
         keys, first = np.unique(as_keys(data.values[some]), return_index=True)
         at = some[first[np.searchsorted(keys, as_keys(table.values)).clip(max=len(keys) - 1)]]
     return at if same_cells(data.values[at], table.values).all() else None
