@@ -150,7 +150,8 @@ class Explainer:
         before, now = self._state, steadiness.State(*self._given)
         same = before is not None and now.same_as(before)
         # At the first use, nothing is kept yet that a booster's hidden change could make stale.
-        if not same or now.has_code or (now.has_booster and not self._unused):
+        fresh = self._unused and "predictions" not in vars(self)
+        if not same or now.has_code or (now.has_booster and not fresh):
             self._check_watched()
         if before is not None and not same:  # rows that are not watched may have changed
             vars(self).pop("predictions", None)
