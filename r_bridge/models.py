@@ -15,7 +15,7 @@ from r_bridge.session import call
 from r_bridge.structure import Structure, read_structure
 from r_bridge.tables import Parts, encoded_parts, read_column, read_table, table_parts, texts
 from xaikit.core.checks import Array, check_option
-from xaikit.core.containers import to_pandas
+from xaikit.core.containers import container_of, to_pandas
 from xaikit.core.explainer import Explainer
 from xaikit.core.model import Model, Response, no_margin
 from xaikit.core.schema import Schema, pick_columns
@@ -188,5 +188,5 @@ class RModel:
 def named_frame(table: Any, what: str) -> pd.DataFrame:
     """Any table as a DataFrame. An array's columns are x0, x1, ..., as in an explainer."""
     frame = to_pandas(table, what)
-    unnamed = isinstance(table, np.ndarray | list) and isinstance(frame.columns, pd.RangeIndex)
+    unnamed = container_of(table).kind in ("numpy", "sparse")
     return frame.add_prefix("x").infer_objects() if unnamed else frame

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from functools import partial
+from typing import Any
 
 import numpy as np
 
@@ -19,9 +20,10 @@ def _compare(line: str, kind: str, n_features: int, case: Case, output: int) -> 
             yield Pair(line, skipped="one feature forms no pair")
             continue
         (found,) = call("dalex_break_down", **part.for_r, type=kind)
-        ours = break_down(
-            case.ex, part.row, background=part.background, interactions=kind != "break_down"
-        )
+        # Taken first, the held features add nothing, and form none of the pairs.
+        held = [name for j, name in enumerate(case.ex.features) if j not in part.columns]
+        options: dict[str, Any] = {"order": held or None, "interactions": kind != "break_down"}
+        ours = break_down(case.ex, part.row, background=part.background, **options)
         steps = zip(found["steps"], found["values"], strict=True)
         theirs = [value for _, value in sorted((j, value) for step, value in steps for j in step)]
         yield Pair(

@@ -61,6 +61,6 @@ def test_another_order_fails(monkeypatch):
     row = ex.X.iloc[[3]]
     backwards = xk.break_down(ex, row).to_frame().feature.tolist()[::-1]
     monkeypatch.setattr(
-        break_down, "break_down", lambda *a, **k: xk.break_down(*a, **k, order=backwards)
+        break_down, "break_down", lambda *a, **k: xk.break_down(*a, **k | {"order": backwards})
     )
     assert not check(monkeypatch, ex, row, ["break_down"]).passed

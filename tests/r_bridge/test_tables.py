@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 import polars as pl
 import pytest
+from scipy.sparse import csr_array
 
 import r_bridge
 from r_bridge.tables import read_table, table_parts
@@ -76,7 +77,7 @@ def test_what_r_cannot_hold_is_refused(columns, message):
 
 
 @pytest.mark.parametrize(
-    "container", [np.array, lambda rows: pl.DataFrame(rows, ["x0", "x1"], orient="row")]
+    "container", [np.array, csr_array, lambda rows: pl.DataFrame(rows, ["x0", "x1"], orient="row")]
 )
 def test_arrays_and_polars_tables_can_be_fitted(container):
     rows = container([[0.0, 1.0], [1.0, 3.0], [2**40, 2.0**41 + 1]])
