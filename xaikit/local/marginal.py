@@ -17,7 +17,7 @@ from xaikit.local.background import Reference, as_keys, positions_by_label
 from xaikit.local.players import Players
 
 _QUANTILES = 64
-_STRIP_CELLS = 2**14
+_STRIP_CELLS = 2**16
 
 
 @dataclass(frozen=True, eq=False)
