@@ -11,14 +11,9 @@ from tests.overall.problems import uniform
 
 
 @pytest.mark.parametrize("weights", [None, np.arange(300) % 3 + 1])
-@pytest.mark.parametrize("gaps", [0, 0.3])
-def test_on_numbers_it_is_scikit_learns_tree(weights, gaps):
-    X = uniform(300).round({"v": 1}).mask(uniform(300, seed=1) < gaps)
-
-    def model(d):
-        return np.sin(4 * d.u.fillna(0.1)) * d.v.fillna(2) + d.w.fillna(0)
-
-    ex = xk.Explainer(model, X, sample_weight=weights)
+def test_on_numbers_it_is_scikit_learns_tree(weights):
+    X = uniform(300).round({"v": 1})
+    ex = xk.Explainer(lambda d: np.sin(4 * d.u) * d.v + d.w, X, sample_weight=weights)
     y = ex.predict(X)
     tree = DecisionTreeRegressor(max_depth=3, min_samples_leaf=5).fit(X, y, weights)
     found = xk.surrogate_tree(ex, random_state=0)
@@ -43,6 +38,16 @@ def test_held_out_fidelity_exposes_a_tree_that_only_memorises():
     found = xk.surrogate_tree(ex, max_depth=8, min_leaf=1, random_state=0)
     assert found.r2 > 0.7
     assert found.held_out_r2 < 0
+
+
+@pytest.mark.parametrize("fill", [0.1, 0.9, 5])
+def test_missing_numbers_go_to_the_best_side_of_the_best_cut(fill):
+    X = uniform(60).assign(u=lambda d: d.u.round(1).mask(d.v < 0.3))
+    ex = xk.Explainer(lambda d: d.u.fillna(fill) + d.w, X)
+    y, sides = pd.Series(ex.predict(X)), [X.u <= cut for cut in X.u.dropna()]
+    sides += [side | X.u.isna() for side in sides]
+    best = max(y.groupby(s).transform("mean").var() for s in sides if 5 <= s.sum() <= 55)
+    assert xk.surrogate_tree(ex, features="u", max_depth=1).r2 == pytest.approx(best / y.var())
 
 
 def test_a_category_splits_into_the_best_of_all_pairs_of_sets():

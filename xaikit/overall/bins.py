@@ -35,7 +35,7 @@ class Ordered:
 
     def quantiles(self, shares: Array) -> Array:
         """The least values with these shares of the weight at or below them."""
-        return self.values.take(self.running.searchsorted(shares * self.running[-1]))
+        return np.asarray(self.values[self.running.searchsorted(shares * self.running[-1])])
 
     def median(self) -> float:
         half = self.running[-1] / 2

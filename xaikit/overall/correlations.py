@@ -36,7 +36,7 @@ def association_matrix(columns: Iterable[Array], categorical: Array, weights: Ar
     for i in labels.tolist():
         found = _correlation_ratios(places, i, numbers, ranks, weights)
         strengths[i, numbers] = strengths[numbers, i] = found
-    for i, j in itertools.combinations(labels, 2):
+    for i, j in itertools.combinations(labels.tolist(), 2):
         strengths[i, j] = strengths[j, i] = _cramers_v(places[i], places[j], weights)
     np.fill_diagonal(strengths, 1)
     return np.asarray(np.nan_to_num(np.abs(strengths), posinf=0).clip(0, 1))
