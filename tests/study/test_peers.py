@@ -65,7 +65,7 @@ def test_a_large_background_is_sampled_to_fit_the_budget(name):
     study = xk.compare(ex, X[:1], methods=needs(name), budgets=600, seeds=1, exact=False)
     counted = study.runs().model_rows.item()
     assert 300 < counted <= 600
-    assert counted <= model.rows - before <= counted + 51  # the sample and the row, unaltered
+    assert counted <= model.rows - before <= counted + 51 + len(ex.watched)  # all unaltered
     assert study.runs().quantity.item() == "marginal Shapley values"
 
 

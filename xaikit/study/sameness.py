@@ -87,6 +87,7 @@ _LISTS = (list, tuple, np.ndarray, pd.Index, pd.Series)
 def _same_labels(a: Any, b: Any) -> bool:
     """At once, for long columns of text or times."""
     flat = all(isinstance(x, np.ndarray | pd.Index) and x.ndim == 1 for x in (a, b))
+    flat = flat and a.dtype.kind in "OMmiu" and b.dtype.kind == a.dtype.kind
     return flat and bool(pd.Index(a, tupleize_cols=False).equals(pd.Index(b, tupleize_cols=False)))
 
 
