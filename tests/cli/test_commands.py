@@ -1,6 +1,7 @@
 import json
 import subprocess
 import sys
+from unittest.mock import Mock
 
 import joblib
 import numpy as np
@@ -142,6 +143,11 @@ def test_a_leading_equals_sign_stays_text(files):
 def test_a_mistake_is_one_line(arguments, cause, files):
     command, *rest = arguments.split()
     assert cause in mistake(command, *files, *rest)
+
+
+def test_ctrl_c_is_not_taken_for_a_failed_check(files, monkeypatch):
+    monkeypatch.setattr("joblib.load", Mock(side_effect=KeyboardInterrupt))
+    assert xaikit("explain", *files).exit_code == 130
 
 
 def test_a_missing_file_is_one_line(files):

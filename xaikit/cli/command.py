@@ -16,7 +16,7 @@ from click.exceptions import Exit, NoArgsIsHelpError
 say = partial(click.echo, err=True)
 
 #: Exit codes. A check that fails is told apart from one that could not be made.
-FAILED, MISTAKE = 1, 2
+FAILED, MISTAKE, INTERRUPTED = 1, 2, 130
 
 #: Messages from the library speak Python, which the commands say in other words.
 _PHRASES = (
@@ -89,6 +89,8 @@ def _in_one_line() -> Iterator[None]:
         yield
     except (Exit, click.Abort, NoArgsIsHelpError, Mistake, BrokenPipeError):
         raise
+    except KeyboardInterrupt:
+        raise Exit(INTERRUPTED) from None
     except click.ClickException as error:
         raise Mistake(" ".join(error.format_message().split())) from error
     except Exception as error:  # a model, or the library that reads it, can raise anything

@@ -5,6 +5,7 @@ import io
 import math
 import os
 import re
+import tempfile
 from collections.abc import Iterator, Mapping, Sequence
 from decimal import Decimal
 from fractions import Fraction
@@ -54,12 +55,14 @@ def to_excel(
                 f"{MAX_ROWS:,} of {MAX_COLUMNS:,}. Explain fewer rows, or write a CSV file."
             )
     content = io.BytesIO()
-    with xlsxwriter.Workbook(content, {"constant_memory": True}) as book:
+    with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder:
+        book = xlsxwriter.Workbook(content, {"constant_memory": True, "tmpdir": folder})
         formats = {kind: book.add_format({"num_format": code}) for kind, code in _DATES.items()}
         formats["header"] = book.add_format({"bold": True, "bottom": 1})
         for name, frame in sheets:
             taken = {sheet.name.lower() for sheet in book.worksheets()}
             _write(book.add_worksheet(_sheet_name(name, taken)), frame, formats)
+        book.close()  # not after an error or Ctrl-C, since packing a large book is slow
     write_atomically(path, content.getvalue())
 
 

@@ -22,7 +22,7 @@ from xaikit.core.checks import unknown
 TEXT = (".csv", ".tsv", ".tab", ".txt", ".dat", ".data")
 WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
 PARQUET = (".parquet", ".pq")
-#: Each keeps the memory that reading takes to about 8 GB.
+#: Each keeps the memory that reading takes to about 10 GB.
 MAX_CELLS, MAX_TEXT_BYTES, MAX_WORKBOOK_BYTES = 200 * 10**6, 2000 * 10**6, 200 * 10**6
 #: How far down a header is looked for.
 TOP_ROWS = 50

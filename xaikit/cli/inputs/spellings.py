@@ -15,6 +15,8 @@ _DATE_FORMATS = (
     "%d/%m/%Y", "%m/%d/%Y", "%d-%m-%Y", "%m-%d-%Y", "%d.%m.%y", "%d/%m/%y", "%m/%d/%y",
     "%d %b %Y", "%d-%b-%Y", "%d %B %Y", "%b %d, %Y", "%B %d, %Y",
 )  # fmt: skip
+#: More distinct dates than this are times of events, and no labels.
+MAX_DATES = 20_000
 #: False and true. CatBoost hashes them as digits, and some workbooks store them so.
 _FLAGS = (("False", "True"), ("0", "1"))
 
@@ -56,7 +58,7 @@ def spellings(
     truths = [{"false": 0, "0": 0, "true": 1, "1": 1}.get(text.lower(), -1) for text in written]
     if -1 not in truths:
         yield from ([flags[truth] for truth in truths] for flags in _FLAGS)
-    if isinstance(values, pd.DatetimeIndex):
+    if isinstance(values, pd.DatetimeIndex) and len(values) <= MAX_DATES:
         for form in _DATE_FORMATS:
             texts = values.strftime(form).tolist()
             yield texts
