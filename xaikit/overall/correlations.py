@@ -23,7 +23,7 @@ def association_matrix(columns: Iterable[Array], categorical: Array, weights: Ar
             own[~np.isnan(codes)] = np.unique(codes[~np.isnan(codes)], return_inverse=True)[1]
     numbers, labels = np.flatnonzero(~categorical), np.flatnonzero(categorical)
     ranks = np.zeros((len(numbers), n_rows))
-    for ranked, j in zip(ranks, numbers, strict=True):
+    for ranked, j in zip(ranks, numbers.tolist(), strict=True):
         shares = np.bincount(places[j] + 1, weights)[1:]
         _to_ranks(shares, shares.sum())
         ranked[:] = np.append(shares, 0)[places[j]]
