@@ -28,6 +28,7 @@ _DENSE_CELL = 2  # a cell of their output
 _LOOKUP = 8  # a cell through the memo
 _ENTRY, _STORED_CELL = 70, 30  # a new entry in it, and each of that entry's values
 _SETUP = 4 * _CALL  # reading the steps, filling the memo and checking it
+_LEVEL = 4000  # and more of that for each level, which every call of an encoder goes through
 _TYPICAL_ROW = 1000  # what a row saves, as far as is known before the steps are read
 _N_CHECKED = 32
 
@@ -41,7 +42,8 @@ class Shortcut:
         self.taken = False
         self._route: _Route | None = None
         self._rows = self._expected = self._calls = 0
-        self._start_at = _SETUP
+        n_levels = sum(len(getattr(column, "levels", ())) for column in ex.schema.columns)
+        self._start_at = _SETUP + _LEVEL * n_levels
         # What the memo has saved so far, and what filling it has cost.
         self._saved = self._spent = 0.0
 
