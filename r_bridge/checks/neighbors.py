@@ -25,9 +25,8 @@ def _dalex(case: Case, output: int) -> Iterator[Pair]:
         y, no_residuals = np.zeros(len(ex.data)), str(error)
     ours = neighbors(ex, case.rows, k=k)
     request = {"data": ex.data.values, "y": y, "rows": case.rows.values, "near": ours.positions}
-    for i, found in enumerate(
-        call("dalex_diagnostics", model=model_for_r(case.run, output), **request)
-    ):
+    each = call("dalex_diagnostics", model=model_for_r(case.run, output), **request)
+    for i, found in enumerate(each):
         row, theirs = case.rows.take([i]), found["positions"]
         # Equal distances round differently in R, and may swap places. So compare our distances
         # with R's distances to our neighbours and to its own, rank by rank.
@@ -39,6 +38,8 @@ def _dalex(case: Case, output: int) -> Iterator[Pair]:
             yield Pair("local_fidelity KS statistic", skipped=no_residuals)
             continue
         fidelity = local_fidelity(ex, row, k=k, features=ex.features[:1], grid=2, max_rows=None)
+        assert fidelity.residuals is not None
+        assert fidelity.statistics is not None
         yield Pair("local_fidelity residuals", fidelity.residuals[:, output], found["residuals"])
         if found["problem"]:
             yield Pair("local_fidelity KS statistic", skipped=f"R stopped: {found['problem'][0]}")

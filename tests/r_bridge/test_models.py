@@ -109,7 +109,7 @@ def test_saved_models_predict_as_in_r_however_the_table_is_typed(
 )
 def test_missing_values_reach_the_model_as_na(tmp_path, model, predictions):
     path, X, expected = saved(tmp_path, model, predictions, "gaps")
-    np.testing.assert_array_equal(xk.Explainer(r_bridge.read_rds(path), X).predict(X), expected)
+    np.testing.assert_array_equal(r_bridge.read_rds(path).predict(X), expected)
 
 
 def test_a_model_that_cannot_predict_missing_values_says_which():
@@ -216,7 +216,7 @@ def test_many_models_from_several_threads():
 
 
 def test_workers_in_other_processes_give_the_values_of_enumeration():
-    code = "rpart(y ~ ., data, minsplit = 5)"
+    code = "rpart(y ~ size + log(share) + rooms, data, minsplit = 5)"  # which only R predicts
     X, _ = table("regression", "numeric")
     ex = r_explainer(code, "regression", "numeric", batch_size=100)
     with joblib.parallel_config("loky", idle_worker_timeout=1):
