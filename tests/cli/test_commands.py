@@ -126,7 +126,10 @@ def test_a_leading_equals_sign_stays_text(files):
         ("explain -m ceteris-paribus --set features=rooms,twon", "Did you mean 'town'"),
         ("explain --set method=exact --set budget=1", "--set budget=1 is too small for --set met"),
         ("explain -j 0", "--jobs must"),
-        ("explain -t sold -m local-fidelity --scale link", "Use --scale response."),
+        (
+            "explain -t sold -m permutation-importance --scale link --set loss=log_loss",
+            "--scale response",
+        ),
         ("explain -m performance", "--target COLUMN"),
         ("explain -m performance -r 3", "Leave out --rows"),
         ("explain -m lime --plot force -o r.png", "only one plot"),
