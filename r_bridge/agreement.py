@@ -20,8 +20,6 @@ COLUMNS = (
     "note",
     "output",
 )
-#: The route of a cross-validation in which R's packages did not call an R model's own ``predict``.
-READ_FROM_R = "structure read from R"
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -68,8 +66,7 @@ class Agreement(Result):
     def _heading(self) -> list[str]:
         counts = self.to_frame().status.value_counts()
         tally = ", ".join(f"{counts.get(s, 0)} {s}" for s in ("pass", "fail", "skipped"))
-        note = "A large model: both sides predicted from its trees or terms, checked against R."
-        return [*super()._heading(), tally, *[note] * (self.provenance.route == READ_FROM_R)]
+        return [*super()._heading(), tally]
 
     def __repr__(self) -> str:
         frame = self._display()

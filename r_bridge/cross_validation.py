@@ -6,14 +6,13 @@ from typing import Any
 
 import numpy as np
 
-from r_bridge.agreement import READ_FROM_R, Agreement
+from r_bridge.agreement import Agreement
 from r_bridge.checks import CHECKS
 from r_bridge.checks.case import Case, Check, Pair
 from r_bridge.conventions import METHODS
 from r_bridge.errors import CannotCompareError, RError
 from r_bridge.explaining import chosen_methods, explain_differences
 from r_bridge.installation import find
-from r_bridge.python_model import is_large_r_model
 from r_bridge.report import with_r_versions
 from xaikit.core.evaluator import Evaluator
 from xaikit.core.explainer import Explainer
@@ -74,10 +73,7 @@ def cross_validate(
         differences = explain_differences(ex, first, methods=asked, random_state=case.seed)
     named = None if methods is None else wanted
     arguments = {"rows": case.rows, "methods": named, "defaults": bool(defaults)}
-    route = READ_FROM_R if is_large_r_model(ex) else "general"
-    provenance = run.provenance(
-        "cross_validate", "agreement with R", arguments, seed=case.seed, route=route
-    )
+    provenance = run.provenance("cross_validate", "agreement with R", arguments, seed=case.seed)
     return Agreement(
         subject=run.subject,
         provenance=with_r_versions(provenance),

@@ -10,11 +10,6 @@ from r_bridge.tables import recipes_of
 from xaikit.core.checks import Array
 from xaikit.core.columns import Column
 from xaikit.core.evaluator import Evaluator
-from xaikit.core.explainer import Explainer
-
-#: Each of the hundreds of calls that iml and DALEX make has R copy a whole forest, and parse a
-#: whole formula. Past these sizes that takes minutes.
-MAX_NODES, MAX_COLUMNS = 250_000, 200
 
 
 def model_for_r(
@@ -50,19 +45,10 @@ def model_for_r(
     }
 
 
-def is_large_r_model(ex: Explainer) -> bool:
-    """Whether R's packages get this R model's predictions from the structure that was read."""
-    scorer = ex.adapter.predict
-    read = scorer.structure if isinstance(scorer, Scorer) else None
-    return read is not None and (read.n_nodes > MAX_NODES or len(ex.features) > MAX_COLUMNS)
-
-
 def _native(run: Evaluator, output: int | slice, seen: list[int], held: Array | None) -> Any:
     """What the worker needs to predict without Python, if it can."""
     scorer = run.ex.adapter.predict
     if not (isinstance(scorer, Scorer) and isinstance(scorer.engine, Stored)):
-        return None
-    if is_large_r_model(run.ex):
         return None
     names, recipes = recipes_of(run.schema)
     # The output is one of the model's columns, or one minus its only column.

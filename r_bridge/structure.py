@@ -46,7 +46,6 @@ class Structure:
     takes_missing: bool = False
     #: Whether some coefficients are NA, as the columns are collinear.
     aliased: bool = False
-    n_nodes: int = 0
 
     def predict(self, schema: Schema, values: Array, scale: str) -> Array | None:
         """Rows × outputs. None if R would have to convert a column."""
@@ -85,7 +84,6 @@ def read_structure(found: Parts | None) -> Structure | None:
         link,
         bool(np.any(found.get("takes_missing"))),
         bool(np.any(found.get("aliased"))),
-        len(found.get("left", ())),
     )
     X = np.column_stack([column["values"] for column in columns]).astype(float, order="C")
     for scale, theirs in found["scores"].items():

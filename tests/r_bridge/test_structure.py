@@ -9,10 +9,9 @@ import pytest
 
 import r_bridge
 import xaikit as xk
-from r_bridge import python_model
 from r_bridge.models import Stored
 from r_bridge.structure import read_structure
-from tests.r_bridge.problems import assert_all_pass, r_explainer, r_model, table
+from tests.r_bridge.problems import r_explainer, r_model, table
 
 FOREST = "ranger(y ~ ., data, 10)"
 
@@ -103,15 +102,6 @@ def test_r_still_warns_where_collinear_columns_leave_a_prediction_open():
         ex = xk.Explainer(r_bridge.fit("lm(y ~ ., data)", data=X.assign(y=X.u)), X)
     with pytest.warns(r_bridge.RWarning, match="rank-deficient"):
         xk.break_down(ex, X[:1])
-
-
-def test_a_large_forest_is_cross_validated_from_its_trees_and_the_table_says_so(monkeypatch):
-    ex = r_explainer(FOREST, "regression", "missing")
-    assert "from its trees" not in repr(r_bridge.cross_validate(ex, ex.X[:1], methods="neighbors"))
-    monkeypatch.setattr(python_model, "MAX_NODES", 10)
-    agreement = r_bridge.cross_validate(ex, ex.X[:1], methods="neighbors")
-    assert_all_pass(agreement)
-    assert "from its trees" in repr(agreement)
 
 
 def test_r_predicts_a_wide_model_matrix_in_parts():

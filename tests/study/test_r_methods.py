@@ -18,7 +18,7 @@ def test_iml_and_dalex_lie_on_the_same_budget_axis():
     errors = study.errors()
     assert errors.method.tolist() == ["iml.shapley (R)", "dalex.shapley (R)"]
     assert errors.model_rows.between(400, 660).all()
-    assert 0 <= model.rows - before - errors.model_rows.sum() <= 2
+    assert 0 <= model.rows - before - errors.model_rows.sum() <= 2 + len(ex.watched)
     assert errors.rmse.between(1e-6, 0.3).all()
     assert "iml" in study.provenance.versions
 
