@@ -4,6 +4,7 @@ A command runs in a new process, beside a new process that loads the same files 
 An R model is explained beside iml and DALEX, which run in R on that model. All by the wall clock.
 """
 
+import compileall
 import json
 import os
 import subprocess
@@ -51,6 +52,8 @@ def _seconds(job, repeats=1):
 
 
 def _commands(quick):
+    for package in ("xaikit", "r_bridge"):  # as installing does
+        compileall.compile_dir(ROOT / package, quiet=1)
     X, y = table(5000, 12, 0, 1, 2, 0)
     case = Case("", fitted(X, y), X, y)
     with tempfile.TemporaryDirectory() as folder:
@@ -116,6 +119,7 @@ def _commands(quick):
 
 R_MODELS = {
     "glm": ("glm(y ~ ., binomial, data)", (5000, 8, 2, 5, 2, 0)),
+    "glm with a function": ("glm(y ~ . + sin(number_0), binomial, data)", (1000, 5, 2, 4, 2, 0)),
     "ranger": ("ranger(factor(y) ~ ., data, 30, probability = TRUE)", (500, 5, 2, 4, 2, 0)),
     "rpart, 100 columns": ("rpart(factor(y) ~ ., data, xval = 0)", (200, 98, 2, 4, 2, 0)),
     "rpart, 5 classes": ("rpart(factor(y) ~ ., data, xval = 0)", (300, 4, 1, 3, 5, 0)),

@@ -139,10 +139,8 @@ def _showing(job, result) -> Iterator[Line]:
             "repr": lambda: repr(result),
             "save": lambda: result.save(path),
             "load": lambda: xk.load(path),
-            "to_excel": lambda: xk.to_excel(result, path.with_suffix(".xlsx")),
         }
+        if len(result.to_frame()) <= 50_000:  # the time is linear in the lines
+            steps["to_excel"] = lambda: xk.to_excel(result, path.with_suffix(".xlsx"))
         for step, call in steps.items():
-            with (
-                contextlib.suppress(ValueError) if step == "to_excel" else contextlib.nullcontext()
-            ):
-                yield Line(f"{step} of {job}", timed(call, 1e-9)[0])
+            yield Line(f"{step} of {job}", timed(call, 1e-9)[0])
