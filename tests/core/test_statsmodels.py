@@ -119,6 +119,30 @@ def test_y_must_be_on_the_scale_of_the_formulas_left(left, function):
     np.testing.assert_allclose(ex.residuals("test")[:, 0], expected)
 
 
+@pytest.mark.parametrize("shift", [-2, 1, 3])
+@pytest.mark.parametrize(
+    "left", ["np.log(price)", "np.sqrt(price)", "I(price / years)", "I(claims / years)"]
+)
+def test_rows_unlike_those_of_fitting_are_not_taken_for_another_scale(left, shift):
+    rng = np.random.default_rng(0)
+    x, years = np.r_[rng.normal(size=500), rng.normal(shift, size=100)], rng.uniform(0.5, 2, 600)
+    price, claims = np.exp(1 + x / 2 + rng.normal(0, 0.3, 600)), rng.poisson(years * np.exp(x / 3))
+    data = pd.DataFrame({"x": x, "years": years, "price": price, "claims": claims})
+    results, test = smf.ols(f"{left} ~ x", data[:500]).fit(), data[500:]
+    y = smf.ols(f"{left} ~ x", test).endog
+    residuals = xk.Explainer(results, test[["x"]], y).residuals("test")
+    np.testing.assert_allclose(residuals[:, 0], y - results.predict(test))
+
+
+def test_a_weak_model_without_its_data_takes_a_y_that_has_drifted():
+    x, noise = np.random.default_rng(0).normal(size=(2, 2000))
+    data = pd.DataFrame({"x": x, "price": np.exp(10 + noise)})
+    results = smf.ols("np.log(price) ~ x", data).fit()
+    results.remove_data()
+    residuals = xk.Explainer(results, data[["x"]], np.log(1.5 * data.price)).residuals("test")
+    assert residuals.mean() == pytest.approx(np.log(1.5))
+
+
 def test_also_when_the_model_has_kept_no_data():
     results = smf.ols("np.log(amount) ~ size + share", DATA.assign(amount=100 * AMOUNT)).fit()
     results.remove_data()

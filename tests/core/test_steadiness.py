@@ -11,6 +11,7 @@ from catboost import CatBoostRegressor
 from lightgbm import LGBMRegressor
 from sklearn.ensemble import RandomForestRegressor
 from sklearn.linear_model import Ridge, SGDRegressor
+from sklearn.neighbors import KNeighborsRegressor
 from sklearn.neural_network import MLPRegressor
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
@@ -114,6 +115,25 @@ def test_a_random_model_is_not_mistaken_for_one():
     rng = np.random.default_rng(0)
     ex = xk.Explainer(lambda d: d.a + rng.normal(size=len(d)), X)
     assert (ex.predictions[:, 0] - X.a).std() == pytest.approx(1, abs=0.25)
+
+
+def test_neighbours_may_break_their_ties_either_way(monkeypatch):
+    doubled = pd.concat([X, X], ignore_index=True)
+    model = KNeighborsRegressor(1).fit(doubled, np.r_[y, y + 1])
+    ex = xk.Explainer(make_pipeline(model), X, y)
+    # As on several threads, where the twin that is found depends on the table.
+    own = KNeighborsRegressor.kneighbors
+    monkeypatch.setattr(
+        KNeighborsRegressor,
+        "kneighbors",
+        lambda m, rows, **options: (own(m, rows, **options) + len(X)) % m.n_samples_fit_,
+    )
+    for explainer in (ex, pickle.loads(pickle.dumps(ex))):
+        assert xk.shapley(explainer, X[:1]).base[0] == pytest.approx(model.predict(X).mean())
+        np.testing.assert_allclose(explainer.predictions[:, 0], model.predict(X))
+    model.fit(X, -y)
+    with pytest.raises(ValueError, match="fitted again"):
+        xk.performance(ex)
 
 
 def test_weights_in_another_order_are_refused():

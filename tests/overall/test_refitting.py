@@ -9,6 +9,7 @@ from sklearn.linear_model import LinearRegression, LogisticRegression
 from sklearn.metrics import root_mean_squared_error
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
+from xgboost import XGBRegressor
 
 import xaikit as xk
 from tests.overall.problems import uniform
@@ -98,6 +99,10 @@ def test_what_refitting_lacks_is_named(method):
         method(xk.Explainer(lambda d: d.u, X, Y), train=(X, Y))
     with pytest.raises(ValueError, match="lacks the columns 'w'"):
         method(xk.Explainer(LINE, X, Y), train=(X[["u", "v"]], Y))
+    stopped = XGBRegressor(n_estimators=3, early_stopping_rounds=1, n_jobs=1)
+    stopped.fit(X, Y, eval_set=[(X, Y)], verbose=False)
+    with pytest.raises(ValueError, match=r"early stopping.*\n.*pass fit=lambda"):
+        method(xk.Explainer(stopped, X, Y), train=(X, Y))
 
 
 @pytest.mark.parametrize("method", [xk.drop_column_importance, xk.influential_rows])

@@ -135,7 +135,12 @@ class Explainer:
         self._guessed_order = guessed and self.classes not in (None, (0, 1))
         self._check_class_order(at, self.watched_scores)
         if self.adapter.response and self.y is not None and scale == "response":
-            check_response_scale(self.adapter.response, self.y.iloc[:, 0], scores[:, 0])
+            check_response_scale(
+                self.adapter.response,
+                self.y.iloc[:, 0],
+                scores[:, 0],
+                lambda: self.predictions[:, 0],
+            )
         # A formula is evaluated anew on each table. Other models are checked in `predictions`.
         if "statsmodels" in libraries_of(model) and len(at) >= N_PROBES:
             self._check_company(np.vstack([self._probe(slice(2)), self._probe(slice(2, None))]))
@@ -151,9 +156,10 @@ class Explainer:
         same = before is not None and now.same_as(before)
         # At the first use, nothing is kept yet that a booster's hidden change could make stale.
         fresh = self._unused and "predictions" not in vars(self)
-        if not same or now.has_code or (now.has_booster and not fresh):
+        retied = before is None and now.may_tie  # unpickled, perhaps with other threads
+        if not retied and (not same or now.has_code or (now.has_booster and not fresh)):
             self._check_watched()
-        if before is not None and not same:  # rows that are not watched may have changed
+        if retied or (before is not None and not same):  # unwatched rows may have changed
             vars(self).pop("predictions", None)
             forget(self)
         self._state, self._unused = now, False
@@ -169,7 +175,9 @@ class Explainer:
 
     def _check_company(self, found: Array) -> None:
         """``found`` is what the watched rows got in other tables."""
-        if steadiness.differ(self.watched_scores, found, self.precision) and self._check_watched():
+        if not steadiness.differ(self.watched_scores, found, self.precision):
+            return
+        if not steadiness.State(*self._given).may_tie and self._check_watched():
             raise ValueError(steadiness.DEPENDS_ON_BATCH)
 
     def _check_class_order(self, at: Any, scores: Array) -> None:

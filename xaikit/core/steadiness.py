@@ -19,7 +19,8 @@ DEPENDS_ON_BATCH = (
     "The model predicts a row differently beside other rows, so its explanations would be wrong. "
     "It computes something from the table that it is given, such as x.mean(), ranks, factorize or "
     "get_dummies. Learn that once from the training data: in a Pipeline step, or in a formula "
-    "with center() or standardize()."
+    "with center() or standardize(). Nearest neighbours break ties by the table's size, unless "
+    "algorithm='ball_tree'."
 )
 
 _SCALARS = {type(None), bool, int, float, str}
@@ -35,9 +36,13 @@ class State:
     def __init__(self, *parts: Any) -> None:
         #: Whether it holds the user's own code, or a booster: neither shows all its changes.
         self.has_code = self.has_booster = False
+        self._has_neighbors = False
         self._objects: list[Any] = []
         self._marks: list[int] = []
         self._look(parts, set())
+        #: Ties among nearest neighbours fall by the table's size and the number of threads. Each
+        #: way is the model's own, and without the user's code nothing else is likely to differ.
+        self.may_tie = self._has_neighbors and not self.has_code
 
     def same_as(self, other: State) -> bool:
         alike = self._marks == other._marks and len(self._objects) == len(other._objects)
@@ -75,6 +80,7 @@ class State:
                 count = value.num_boosted_rounds if library == "xgboost" else value.num_trees
                 self._marks.append(count())
             attributes = dict(getattr(value, "__dict__", {}))
+            self._has_neighbors |= "n_neighbors" in attributes
             attributes.pop("_transformers_feature_names_out", None)  # set at every transform
             return attributes.values()
         elif library not in _INERT:

@@ -81,7 +81,7 @@ class Refitter:
         X, y = view(self.train.values[at]), self.y.take(at, axis=0)
         if isinstance(y, pd.Series | pd.DataFrame):
             y = y.reset_index(drop=True)
-        model = self.fit(X, y) if self.fit else self._fresh(run.ex, change.reshuffle).fit(X, y)
+        model = self.fit(X, y) if self.fit else _fitted(self._fresh(run.ex, change.reshuffle), X, y)
         refitted = _like(run.ex, model, view(run.ex.data.values[:N_PROBES]))
         return refitted.predict(view(rows)).reshape(len(rows), -1)
 
@@ -133,6 +133,16 @@ class Refitter:
             if name.rpartition("__")[2] == "random_state" and (value is None or reshuffle)
         }
         return model.set_params(**seeds) if seeds else model
+
+
+def _fitted(model: Any, X: Any, y: Any) -> Any:
+    try:
+        return model.fit(X, y)
+    except Exception as error:  # each library has its own class of error
+        raise ValueError(
+            f"A copy of the model could not be fitted on train: {error}\nIf fitting takes a "
+            "validation set or other arguments, pass fit=lambda X, y: <the fitted model>."
+        ) from error
 
 
 def _check_same(own: Array, refits: Array) -> None:
