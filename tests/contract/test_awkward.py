@@ -1,13 +1,14 @@
 """Awkward but ordinary input: every method gives the right answer, or names the cause."""
 
 import re
-from functools import cache
+from functools import cache, partial
 
 import numpy as np
 import pytest
 from pandas.testing import assert_frame_equal
 from scipy import sparse
 
+import xaikit as xk
 from tests.contract.test_contract import ROWS, X, Y, each, numbers, run
 from tests.support import mixed_model
 
@@ -122,3 +123,19 @@ def test_what_the_model_raises_comes_out_as_itself(method, raised):
 
     with pytest.raises(raised, match="from the model"):
         run(method, model)
+
+
+@each(lambda method: method.unit_free and method.name not in ("most_confused", "run_shap"))
+@pytest.mark.parametrize("unit", [2.0**-220, 2.0**220])
+def test_huge_and_tiny_predictions(method, unit):
+    """Each column of numbers stays, or goes with the predictions' unit or with its square."""
+    found = numbers(run(method, lambda d: unit * mixed_model(d), y=unit * Y))
+    for name, expected in numbers(plain(method)).drop(columns=UNITS, errors="ignore").items():
+        ours, close = found[name], partial(np.isclose, b=expected, atol=1e-9, equal_nan=True)
+        assert (close(ours) | close(ours / unit) | close(ours / unit**2)).all(), name
+
+
+@pytest.mark.parametrize("unit", [1e-200, 1e200])
+def test_predictions_whose_squares_do_not_fit_a_float_are_refused(unit):
+    with pytest.raises(ValueError, match="take their logarithm"):
+        xk.Explainer(lambda d: unit * mixed_model(d), X)

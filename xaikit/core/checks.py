@@ -65,6 +65,16 @@ def check_weights(name: str, weights: Any, size: int, per: str = "row") -> Array
     return array
 
 
+def check_scale(*outputs: Array, digits: int = 140) -> None:
+    """Variances are squares, which would overflow, or vanish and pass for exactness."""
+    size = max(float(np.abs(array).max()) for array in outputs)
+    if size and not 10.0**-digits < size < 10.0**digits:
+        raise ValueError(
+            f"Variances cannot be computed for outputs of size {size:.0e}. Rescale the "
+            "model's outputs, or take their logarithm."
+        )
+
+
 def read_only(array: Array) -> Array:
     array.flags.writeable = False
     return array

@@ -13,7 +13,14 @@ import pandas as pd
 from xaikit.core import steadiness
 from xaikit.core.adapters import adapt
 from xaikit.core.adapters.estimators import rows_per_second, unwrap
-from xaikit.core.checks import Array, check_count, check_option, check_weights, read_only
+from xaikit.core.checks import (
+    Array,
+    check_count,
+    check_option,
+    check_scale,
+    check_weights,
+    read_only,
+)
 from xaikit.core.containers import container_of, to_pandas
 from xaikit.core.fingerprint import fingerprint
 from xaikit.core.inputs import check_stored_zeros, encode_for
@@ -125,6 +132,8 @@ class Explainer:
         #: The explained outputs, from rows × columns as the model returns them.
         self.pick_outputs = self._outputs.pick
         self.watched_scores = read_only(self.pick_outputs(scores).copy())
+        if self.task != "classification":  # a rare class may be all but impossible in these rows
+            check_scale(self.watched_scores, digits=70)  # the error of a loss takes fourth powers
         #: Predictions for a few rows of the data, which identify the model in provenance.
         self.probes = read_only(self.watched_scores[[at.index(i) for i in probed]])
         self._given = (model, predict)

@@ -15,16 +15,6 @@ SAMPLES_TO_STOP = 100
 CHECKPOINTS = 24
 
 
-def check_scale(*worths: Array) -> None:
-    """Variances are squares, which would overflow, or vanish and pass for exactness."""
-    size = max(float(np.abs(array).max()) for array in worths)
-    if size and not 1e-140 < size < 1e140:
-        raise ValueError(
-            f"Standard errors cannot be computed for outputs of size {size:.0e}. Rescale the "
-            "model's outputs, or take their logarithm."
-        )
-
-
 @dataclass(frozen=True)
 class Sampling:
     #: The most coalitions to play.

@@ -99,7 +99,7 @@ def _extrapolate(within: Array, largest: Array, gaps: Array, counts: Array) -> N
     measured, wanted = gaps[known].mean(axis=(0, 1)), gaps[single].mean(axis=0)
     usable = measured > 1e-12 * of_one.mean(axis=(0, 1))
     measured = np.where(usable, measured, 1)
-    pooled = wanted * of_one.mean(axis=(0, 1)) / measured
+    pooled = wanted * (of_one.mean(axis=(0, 1)) / measured)
     direct = of_one.mean(axis=0) * np.where(usable, wanted.mean(axis=0) / measured, 1)
     trust = np.where(usable, known.sum() / (known.sum() + _PRIOR_GAMES), 1)
     within[single] = trust * direct + (1 - trust) * pooled

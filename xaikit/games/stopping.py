@@ -5,8 +5,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from xaikit.core.checks import Array
-from xaikit.games.estimate import Estimate, Sampling, check_scale
+from xaikit.core.checks import Array, check_scale
+from xaikit.games.estimate import Estimate, Sampling
 from xaikit.games.family import Family
 from xaikit.games.widening import widened
 

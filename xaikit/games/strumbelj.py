@@ -12,10 +12,10 @@ adaptive samples one at a time; here they go in a few rounds, so that the model 
 
 import numpy as np
 
-from xaikit.core.checks import Array
+from xaikit.core.checks import Array, check_scale
 from xaikit.core.evaluator import batches
 from xaikit.games.draws import Draws
-from xaikit.games.estimate import SAMPLES_TO_STOP, Estimate, Samples, Sampling, check_scale
+from xaikit.games.estimate import SAMPLES_TO_STOP, Estimate, Samples, Sampling
 from xaikit.games.family import Family
 from xaikit.games.widening import widened
 

@@ -8,10 +8,9 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
-from xaikit.core.checks import Array
+from xaikit.core.checks import Array, check_scale
 from xaikit.core.evaluator import Evaluator, batches
 from xaikit.core.schema import Table
-from xaikit.games.estimate import check_scale
 from xaikit.games.family import Family, Strata
 from xaikit.local.background import Reference, as_keys, positions_by_label
 from xaikit.local.players import Players
