@@ -87,7 +87,7 @@ def formula_data(model: Any) -> pd.DataFrame | None:
         return None
     right = str(inner.formula).partition("~")[2]
     quoted = [a or b for a, b in re.findall(r"""Q\(["'](.+?)["']\)|`(.+?)`""", right)]
-    bare = re.findall(r"\b(?<!\.)\w+\b(?![(.])", re.sub(r"""(["'`]).*?\1""", "", right))
+    bare = re.findall(r"\b(?<!\.)\w+\b(?!\()", re.sub(r"""(["'`]).*?\1""", "", right))
     return frame[[name for name in frame.columns if name in quoted + bare]]
 
 

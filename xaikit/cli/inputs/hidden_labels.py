@@ -5,7 +5,6 @@ from a made-up label, and a column gets the spelling under which most of its row
 """
 
 import re
-import warnings
 from collections.abc import Callable, Collection, Hashable
 from dataclasses import dataclass
 from functools import cached_property
@@ -16,7 +15,7 @@ import pandas as pd
 
 from xaikit.cli.inputs.labels import matcher
 from xaikit.cli.inputs.layout import Body
-from xaikit.cli.inputs.probing import PROBED_ROWS, predict
+from xaikit.cli.inputs.probing import PROBED_ROWS, scores_with
 from xaikit.cli.inputs.sheets import cell_text
 from xaikit.cli.inputs.spellings import padded, spellings, words_in
 from xaikit.core.checks import Array, listing
@@ -103,7 +102,7 @@ class Hidden:
 
         def tried(labels: list[str] | None) -> Trial:
             cells = None if labels is None else np.array(labels, dtype=object)[column.codes[at]]
-            scores = self._predict(rows, name, cells)
+            scores = scores_with(self.model, rows, name, cells)
             return Trial(labels, scores, _n_known(scores, unknown))
 
         unknown = self._unknown(rows, name)
@@ -151,8 +150,11 @@ class Hidden:
         # The model may refuse a row for a gap in another column.
         whole = rows.drop(columns=[name]).notna().all(axis=1)
         rows = (rows[whole] if whole.any() else rows)[:PROBED_ROWS]
-        if len(rows) and (own := self._predict(rows, name, "NA")) is not None:
-            others = (self._predict(rows), self._predict(rows, name, _MADE_UP[1]))
+        if len(rows) and (own := scores_with(self.model, rows, name, "NA")) is not None:
+            others = (
+                scores_with(self.model, rows),
+                scores_with(self.model, rows, name, _MADE_UP[1]),
+            )
             if not any(_same(own, other) for other in others):
                 raise ValueError(
                     f"{self.body.place(int(marked.argmax()))}: {name!r} holds 'NA', which the "
@@ -161,8 +163,8 @@ class Hidden:
 
     def _unknown(self, rows: pd.DataFrame, name: Hashable) -> Array | None:
         """The predictions for any label that the model has not seen, if it has one answer."""
-        first = self._predict(rows, name, _MADE_UP[0])
-        others = (self._predict(rows, name, label) for label in _MADE_UP[1:])
+        first = scores_with(self.model, rows, name, _MADE_UP[0])
+        others = (scores_with(self.model, rows, name, label) for label in _MADE_UP[1:])
         return first if first is not None and all(_same(first, s) for s in others) else None
 
     def _check_unused(self, rows: pd.DataFrame, column: Spelt, unknown: Array) -> None:
@@ -173,7 +175,7 @@ class Hidden:
         elif self.words and not any(map(self.matches, written)):
             words = np.array(self.words[:MAX_WORDS], dtype=object)
             at = np.arange(len(words)) % len(rows)
-            used = _n_known(self._predict(rows.iloc[at], name, words), unknown[at]) > 0
+            used = _n_known(scores_with(self.model, rows.iloc[at], name, words), unknown[at]) > 0
         else:
             used = False
         if used and not self.new_labels:
@@ -181,20 +183,6 @@ class Hidden:
                 f"The model treats all labels of {name!r} ({listing(written, 3)}) as new. "
                 "Spell them as in fitting, or pass --new-labels if that is right."
             )
-
-    def _predict(
-        self, rows: pd.DataFrame, name: Hashable = None, labels: Any = None
-    ) -> Array | None:
-        """The predictions with these labels in the column, or None if the model refuses them."""
-        rows = rows.reset_index(drop=True).copy()
-        if labels is not None:
-            rows[name] = labels
-        try:
-            with warnings.catch_warnings(action="ignore"):  # of the made-up labels
-                scores = np.asarray(predict(self.model, rows), dtype=float).reshape(len(rows), -1)
-        except Exception:  # a model can raise anything
-            return None
-        return scores if np.isfinite(scores).all() else None
 
 
 def _telling_rows(column: Spelt, others: list[list[str]]) -> Array:

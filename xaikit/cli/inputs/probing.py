@@ -1,5 +1,6 @@
 """A few predictions, to find what a model minds but does not record."""
 
+import warnings
 from collections.abc import Hashable, Mapping
 from typing import Any
 
@@ -7,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from xaikit.cli.inputs.expected import Expected
-from xaikit.core.checks import listing
+from xaikit.core.checks import Array, listing
 from xaikit.core.model import Model
 
 PROBED_ROWS, MAX_CODES = 200, 50
@@ -16,6 +17,21 @@ _KINDS = {"i": "numbers", "u": "numbers", "f": "numbers", "b": "booleans", "M": 
 
 def predict(model: Model, rows: pd.DataFrame) -> Any:
     return model.predict(rows.to_numpy() if model.takes_array else rows)
+
+
+def scores_with(
+    model: Model, rows: pd.DataFrame, name: Hashable = None, cells: Any = None
+) -> Array | None:
+    """The predictions with these cells in the column, or None if the model refuses them."""
+    rows = rows.reset_index(drop=True).copy()
+    if cells is not None:
+        rows[name] = cells
+    try:
+        with warnings.catch_warnings(action="ignore"):  # of the made-up cells
+            scores = np.asarray(predict(model, rows), dtype=float).reshape(len(rows), -1)
+    except Exception:  # a model can raise anything
+        return None
+    return scores if np.isfinite(scores).all() else None
 
 
 def try_model(model: Model, X: pd.DataFrame, file: str) -> None:

@@ -12,6 +12,7 @@ import pandas as pd
 from r_bridge.models import RModel
 from r_bridge.sources import read_rds
 from xaikit.cli.inputs.expected import NUMBER, Expected, Found, expectations, formula_data
+from xaikit.cli.inputs.hidden_dates import check_r_days, check_serials
 from xaikit.cli.inputs.hidden_labels import Hidden
 from xaikit.cli.inputs.layout import Body, read_body
 from xaikit.cli.inputs.models import read_model
@@ -96,6 +97,10 @@ def read_files(source: Source) -> Files:
     X = X.apply(_as_r_dates) if by_r else X
     # R lists its levels, and refuses others.
     _settle_hidden(Hidden(known, X, body, notes, source.new_labels), expected, source, not by_r)
+    if by_r:
+        check_r_days(known, X)
+    if not body.typed:
+        check_serials(known, X, records_dates=by_r and model.kind in ("lm", "glm", "rpart"))
     try_model(known, X, body.name)
     if coded := coded_columns(known, X, expected, probe=by_r or formula_data(model) is not None):
         X = X.astype(dict.fromkeys(coded, "category"))
