@@ -109,7 +109,7 @@ def test_unnamed_rows_are_refused_when_two_column_orders_are_in_play():
 def test_an_exact_computation_too_large_is_refused_before_it_starts():
     wide, model = (
         pd.DataFrame(np.eye(60) + np.arange(60)[:, None]),
-        Counted(lambda d: d.prod(axis=1)),
+        Counted(lambda d: d.max(axis=1)),
     )
     ex = xk.Explainer(model, wide)
     with pytest.raises(ValueError, match=r"(?s)model rows.*groups"):

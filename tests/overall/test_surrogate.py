@@ -65,3 +65,9 @@ def test_a_loaded_tree_sends_unseen_and_missing_values_with_the_larger_part(tmp_
     xk.surrogate_tree(xk.Explainer(lambda d: 2.0 * (d.kind == "a"), X)).save(tmp_path / "tree.json")
     found = xk.load(tmp_path / "tree.json").predict({"kind": ["new", "a", None, "c"]})
     assert found.tolist() == [0, 2, 0, 0]
+
+
+def test_a_rule_keeps_only_the_tighter_of_two_bounds():
+    ex = xk.Explainer(lambda d: d.u // 10, pd.DataFrame({"u": range(40)}))
+    rules = xk.surrogate_tree(ex, max_depth=2).to_frame().rule.tolist()
+    assert rules == ["u ≤ 9", "u ≤ 19 and u > 9", "u > 19 and u ≤ 29", "u > 29"]

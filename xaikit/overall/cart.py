@@ -110,7 +110,10 @@ class SurrogateNode:
             yield " and ".join(parts) or "all rows", self
             return
         for child, condition in zip(self.children, self.conditions(), strict=True):
-            yield from child.leaves((*path, f"{self.feature} {condition}"))
+            # A later bound on the same side of a number is the tighter one.
+            looser = f"{self.feature} {condition[:2]}" if condition[0] in "≤>" else None
+            kept = (part for part in path if not (looser and part.startswith(looser)))
+            yield from child.leaves((*kept, f"{self.feature} {condition}"))
 
 
 def _levels(own: tuple[Any, ...], others: tuple[Any, ...]) -> str:
