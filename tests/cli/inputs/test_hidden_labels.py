@@ -121,3 +121,8 @@ def test_na_is_a_label_only_if_the_model_knows_it(read):
     kept = read(as_text, countries, countries, spelling=Spelling(missing=("",)))
     assert kept.ex.predictions[:, 0] == pytest.approx([1, 2])
     assert read(as_text, [np.nan, "DE"], countries).ex.predictions[:, 0] == pytest.approx([1, 2])
+
+
+@pytest.mark.parametrize("labels", [["a ", "b", " c"], ["a", "a ", "b"]])
+def test_labels_keep_the_spaces_that_they_had_in_fitting(read, labels):
+    np.testing.assert_allclose(read(as_text, labels, labels).ex.predictions[:, 0], [1, 2, 4])

@@ -81,10 +81,14 @@ class Hidden:
         read = self.X[name]
         if read.isna().all() or (read.dtype.kind == "f" and (read % 1).any()):
             return
-        codes, values = pd.factorize(read)
-        firsts = np.unique(codes, return_index=True)[1][-len(values) :]
-        written = list(map(cell_text, self.body.column(name).iloc[firsts].tolist()))
-        column = Spelt(name, values, written, codes, firsts)
+        cells, text = self.body.column(name), read.dtype.kind == "O"
+        # Labels keep their spaces here, as they may have had them in fitting.
+        codes, distinct = pd.factorize(cells.where(read.notna().to_numpy()) if text else read)
+        firsts = np.unique(codes, return_index=True)[1][-len(distinct) :]
+        written = [
+            c if text and isinstance(c, str) else cell_text(c) for c in cells.iloc[firsts].tolist()
+        ]
+        column = Spelt(name, pd.Index(read.iloc[firsts]), written, codes, firsts)
         if not (guess or column.zeros or read.dtype.kind == "M"):
             return
         if labels := self._choose(column, self._trials(column, guess)):
@@ -96,8 +100,9 @@ class Hidden:
     def _trials(self, column: Spelt, guess: bool) -> list[Trial]:
         """The column as it was read, as it is written, and in other spellings."""
         name, written = column.name, column.written
-        guesses = list(spellings(column.values, written, self.matches)) if guess else []
-        at = _telling_rows(column, guesses[:3])
+        bare = list(map(cell_text, written))
+        guesses = list(spellings(column.values, bare, self.matches)) if guess else []
+        at = _telling_rows(column, [bare, *guesses[:3]])
         rows = self.X.iloc[at]
 
         def tried(labels: list[str] | None) -> Trial:
@@ -128,7 +133,7 @@ class Hidden:
             return None
         tied = (trial for trial in trials if trial.n_known == best.n_known)
         rivals = [t.labels for t in tied if t.labels and not _same(t.scores, best.scores)]
-        if column.zeros and written in (best.labels, *rivals):
+        if (column.zeros or column.values.dtype.kind == "O") and written in (best.labels, *rivals):
             return written
         own = best.labels in (None, written) and written not in rivals and not column.numbers
         if own or not rivals:
