@@ -60,6 +60,14 @@ def test_the_replica_leaves_to_the_steps_what_it_has_not_seen(change):
     assert split(ex).replica(ex.schema.encode(ex.X[:2].assign(**change)).values) is None
 
 
+def test_a_wide_table_of_numbers_has_a_replica():
+    X, new = np.random.default_rng(0).normal(size=(2, 20, 1100))
+    model = make_pipeline(pp.StandardScaler(), Ridge()).fit(X, X[:, 0])
+    np.testing.assert_array_equal(
+        split(xk.Explainer(model, X)).replica(new), model[0].transform(new)
+    )
+
+
 def test_a_replica_that_is_off_by_rounding_is_not_used():
     X, y = data()
     model = make_pipeline(pp.StandardScaler(), Ridge()).fit(X[NUMBERS], y)

@@ -19,7 +19,7 @@ from xaikit.core.columns import storage
 from xaikit.core.columnwise.steps import NOBODY, Operation, Output, impute
 from xaikit.core.schema import Table
 
-#: Past this many outputs, or values of a column to look up, dense tables cost more than calls.
+#: Past this many outputs to look up, or values of one column, dense tables cost more than calls.
 MAX_WIDTH = MAX_VALUES = 1000
 
 
@@ -77,7 +77,8 @@ def values_to_try(outputs: Sequence[Output], data: Table) -> dict[int, Array] | 
     """By column, the codes that a replica must have seen transformed. None if there can be none."""
     dtypes = map(storage, {column.dtype for column in data.schema.columns})
     narrow = any(dtype.kind == "f" and dtype.itemsize < 8 for dtype in dtypes)
-    if narrow or len(outputs) > MAX_WIDTH or any(output.owner == NOBODY for output in outputs):
+    width = sum(output.arithmetic is None for output in outputs)
+    if narrow or width > MAX_WIDTH or any(output.owner == NOBODY for output in outputs):
         return None
     imputed = {
         o.owner for o in outputs for operation, _ in o.arithmetic or () if operation is impute
