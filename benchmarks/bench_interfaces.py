@@ -78,7 +78,7 @@ def _commands(quick):
             method = job.function.replace("_", "-")
             if method not in FOR_ROWS + FOR_MODEL or not wanted(f"xaikit explain, {job.name}"):
                 continue
-            write(c := case.head(job.data_rows))
+            write(c := job.case(case))
             settings = [
                 f"--set={name}={json.dumps(value)}" for name, value in job.options(c).items()
             ]

@@ -37,7 +37,7 @@ def run(quick: bool) -> Iterator[Line]:
                 if (job.needs_trees and not case.trees) or not wanted(f"{job.name}: {case.name}"):
                     continue
                 try:
-                    line, result = _race(job, case.head(job.data_rows))
+                    line, result = _race(job, job.case(case))
                 except ValueError as error:  # a stated limit
                     print(f"| {job.name}: {case.name} | Refused: {error} |")
                     continue

@@ -2,10 +2,11 @@
 
 import inspect
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
+from sklearn.base import clone
 
 import xaikit as xk
 from benchmarks import survey_peers as peers
@@ -44,6 +45,12 @@ class Job:
     @property
     def name(self) -> str:
         return ", ".join(filter(None, [self.function, self.variant]))
+
+    def case(self, c: Case) -> Case:
+        c = c.head(self.data_rows)
+        if self.function in ("drop_column_importance", "influential_rows"):
+            return replace(c, model=clone(c.model).fit(c.X, c.y))  # they fit on the same rows
+        return c
 
     def settings(self, c: Case) -> dict[str, Any]:
         seeded = "random_state" in inspect.signature(getattr(xk, self.function)).parameters
