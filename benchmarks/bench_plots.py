@@ -42,7 +42,7 @@ def _shapley(model, X):
     theirs = {
         "waterfall": partial(plots.waterfall, values[0], max_display=12, show=False),
         "force": partial(plots.force, values[0], matplotlib=True, show=False),
-        "bar": partial(plots.bar, values, max_display=12, show=False),
+        "importance": partial(plots.bar, values, max_display=12, show=False),
         "beeswarm": partial(plots.beeswarm, values, max_display=12, show=False),
         "dependence": partial(plots.scatter, values[:, 0], color=values, show=False),
     }
