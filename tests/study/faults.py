@@ -2,6 +2,7 @@
 
 import os
 import secrets
+from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
@@ -31,9 +32,10 @@ def arrivals(folder):
 def traced(folder, ex, row, random_state):
     """Štrumbelj's estimate. At the row named in the file `die`, the process ends, once."""
     fuse = Path(folder) / "die"
-    if fuse.exists() and fuse.read_text() == str(row.index[0]):
-        fuse.unlink()
-        os._exit(9)  # as a kill does: no clean-up, and no buffers flushed
+    with suppress(FileNotFoundError):  # another worker may remove it at any moment
+        if fuse.read_text() == str(row.index[0]):
+            fuse.unlink()
+            os._exit(9)  # as a kill does: no clean-up, and no buffers flushed
     result = xk.shapley(ex, row, method="strumbelj", budget=100, random_state=random_state)
     with (Path(folder) / "calls").open("a") as log:
         log.write(f"{random_state}\n")
