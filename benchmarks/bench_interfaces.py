@@ -13,13 +13,12 @@ import tempfile
 import warnings
 from collections.abc import Iterator
 from pathlib import Path
-from time import perf_counter
 
 import joblib
 
 import r_bridge
 import xaikit as xk
-from benchmarks.harness import Line, against, wanted
+from benchmarks.harness import Line, against, wall_time, wanted
 from benchmarks.survey_cases import Case, fitted, table
 from benchmarks.survey_jobs import JOBS
 from r_bridge import dalex, iml
@@ -43,12 +42,7 @@ def run(quick: bool) -> Iterator[Line]:
 
 
 def _seconds(job, repeats=1):
-    def once():
-        start = perf_counter()
-        job()
-        return perf_counter() - start
-
-    return min(once() for _ in range(repeats))
+    return min(wall_time(job)[0] for _ in range(repeats))
 
 
 def _commands(quick):

@@ -1,13 +1,11 @@
 """R models from Python: transport, the methods beside iml and DALEX in R, and cross-validation."""
 
-import time
-
 import numpy as np
 from sklearn.ensemble import HistGradientBoostingClassifier
 
 import r_bridge
 import xaikit as xk
-from benchmarks.harness import Line
+from benchmarks.harness import Line, against, wall_time
 from benchmarks.problems import adult, pipeline
 from r_bridge.session import call
 from r_bridge.tables import table_parts
@@ -54,13 +52,6 @@ IN_R = """function(stored, table, line, grid = NULL) {
 }"""
 
 
-def wall_time(job):
-    """R works in another process, which this one's CPU time would leave out."""
-    start = time.perf_counter()
-    answer = job()
-    return time.perf_counter() - start, answer
-
-
 def in_r(model, rows, line, **more):
     arguments = {"stored": model.engine.for_r, "table": table_parts(rows), "line": line, **more}
     own = call("run_function", code=IN_R, arguments=arguments)
@@ -104,8 +95,8 @@ def beside_r(code):
             (first, found), (second, _) = (in_r(model, X, line, grid=GRID) for _ in range(2))
             np.testing.assert_allclose(runs[0][1].ravel(), found, atol=1e-9)
             peers[f"{package} in R"] = min(first, second)
-        best, ours = min(peers, key=peers.get), min(seconds for seconds, _ in runs)
-        yield Line(f"{name} of {code}, 2,000 rows of Adult", ours, peers[best], best, 1)
+        ours = min(seconds for seconds, _ in runs)
+        yield against(f"{name} of {code}, 2,000 rows of Adult", ours, peers, 1)
 
 
 def cross_validation(name, model, X, y, **options):

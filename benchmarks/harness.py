@@ -57,6 +57,13 @@ def timed(job: Callable[[], Any], patience: float = 1.0) -> tuple[float, Any]:
     return min(times), answer
 
 
+def wall_time(job: Callable[[], Any]) -> tuple[float, Any]:
+    """One run, for work in another process, which this one's CPU time would leave out."""
+    start = time.perf_counter()
+    answer = job()
+    return time.perf_counter() - start, answer
+
+
 class Stopped(BaseException):
     """Not an ``Exception``, so that a peer's own handlers let it through."""
 

@@ -75,6 +75,11 @@ def check_scale(*outputs: Array, digits: int = 140) -> None:
         )
 
 
+def evenly(n_rows: int, count: int) -> Array:
+    """``count`` positions of rows to check, from the first to the last. Few rows repeat."""
+    return np.arange(count) * (n_rows - 1) // max(1, count - 1)
+
+
 def read_only(array: Array) -> Array:
     array.flags.writeable = False
     return array

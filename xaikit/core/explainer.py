@@ -19,6 +19,7 @@ from xaikit.core.checks import (
     check_option,
     check_scale,
     check_weights,
+    evenly,
     read_only,
 )
 from xaikit.core.containers import container_of, to_pandas
@@ -120,9 +121,9 @@ class Explainer:
             self.batch_size = check_count("batch_size", batch_size)
 
         # A few predictions show the model's outputs, and any mismatch with the data, at once.
-        probed = _evenly(n_rows, min(N_PROBES, self.batch_size))
-        others = _evenly(n_rows, min(min(N_WATCHED, self.batch_size) - N_PROBES, n_rows // 4))
-        at = self._watched_at = sorted({*probed, *others})
+        probed = set(evenly(n_rows, min(N_PROBES, self.batch_size)).tolist())
+        others = evenly(n_rows, min(min(N_WATCHED, self.batch_size) - N_PROBES, n_rows // 4))
+        at = self._watched_at = sorted({*probed, *others.tolist()})
         #: Encoded rows of the data, and what the model predicted for them when it was given.
         self.watched = read_only(self.data.values[at])
         scores, self.precision = call_model(self.adapter, self.schema, self.watched)
@@ -135,7 +136,7 @@ class Explainer:
         if self.task != "classification":  # a rare class may be all but impossible in these rows
             check_scale(self.watched_scores, digits=70)  # the error of a loss takes fourth powers
         #: Predictions for a few rows of the data, which identify the model in provenance.
-        self.probes = read_only(self.watched_scores[[at.index(i) for i in probed]])
+        self.probes = read_only(self.watched_scores[[i in probed for i in at]])
         self._given = (model, predict)
         self._state: steadiness.State | None = steadiness.State(*self._given)
         self._unused = True
@@ -295,8 +296,3 @@ class Explainer:
             f"Explainer({self.label}, {n_rows:,} rows × {n_columns} features, "
             f"task={self.task!r}, outputs={list(self.outputs)}, scale={self.scale!r})"
         )
-
-
-def _evenly(n_rows: int, count: int) -> list[int]:
-    """Up to ``count`` positions, from the first row to the last."""
-    return sorted({k * (n_rows - 1) // max(1, count - 1) for k in range(count)})

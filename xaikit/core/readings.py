@@ -1,4 +1,4 @@
-"""What has been read from each explainer's model, kept until either is gone or has changed."""
+"""What has been read from each explainer, kept until it is gone or its model has changed."""
 
 import functools
 from collections.abc import Callable
@@ -11,15 +11,9 @@ Read = TypeVar("Read", bound=Callable[[Any], Any])
 _STORES: list[WeakKeyDictionary[Any, Any]] = []
 
 
-def readings() -> WeakKeyDictionary[Any, Any]:
-    """A new store, by explainer, for a module to keep one kind of reading in."""
-    _STORES.append(store := WeakKeyDictionary[Any, Any]())
-    return store
-
-
 def read_once(read: Read) -> Read:
     """Keep what ``read(ex)`` returns, or the reason why it finds the model unreadable."""
-    store = readings()
+    _STORES.append(store := WeakKeyDictionary[Any, Any]())
 
     @functools.wraps(read)
     def kept(ex: Any) -> Any:

@@ -8,7 +8,7 @@ from xaikit.core.checks import Array
 from xaikit.games.draws import Draws
 from xaikit.games.family import Family
 
-#: The most model rows in any budget, and in a whole enumeration.
+#: The most model rows in any budget, and in any call that needs a known number of them.
 MAX_MODEL_ROWS = 10**9
 #: Fewer samples per player give a standard error too rough to stop on.
 SAMPLES_TO_STOP = 100

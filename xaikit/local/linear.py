@@ -9,7 +9,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from xaikit.core.checks import Array
+from xaikit.core.checks import Array, evenly
 from xaikit.core.columnwise import split
 from xaikit.core.evaluator import batches
 from xaikit.core.model import UnreadableError
@@ -108,7 +108,7 @@ def _check(request: Request, terms: Terms) -> None:
     """The terms must add up to the model's own predictions, also when rows swap some of them."""
     run, players = request.run, request.players
     x, b = (
-        values[np.arange(_N_CHECKED) * (len(values) - 1) // (_N_CHECKED - 1)]
+        values[evenly(len(values), _N_CHECKED)]
         for values in (request.rows.values, request.reference.table.values)
     )
     present = np.random.default_rng(0).random((_N_CHECKED, len(players))) < 0.5

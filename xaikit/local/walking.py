@@ -1,21 +1,17 @@
 """A model's trees in its place, for methods whose rows have no structure to make use of."""
 
-from weakref import WeakKeyDictionary
-
 from xaikit.core.adapters.estimators import unwrap
 from xaikit.core.checks import Array
 from xaikit.core.evaluator import Evaluator
 from xaikit.core.explainer import Explainer
 from xaikit.core.model import UnreadableError, libraries_of
-from xaikit.core.readings import readings
+from xaikit.core.readings import read_once
 from xaikit.trees.evaluator import trees_for
 from xaikit.trees.model import ROUTE, TreeModel
 from xaikit.trees.reading import is_tree_model, read_trees
 
 #: Fewer rows save less than it costs to read and check the trees.
 MIN_ROWS = 4000
-
-_GUIDES: WeakKeyDictionary[Explainer, TreeModel | None] = readings()
 
 
 def predict_once(run: Evaluator, values: Array) -> tuple[Array, str]:
@@ -27,17 +23,16 @@ def predict_once(run: Evaluator, values: Array) -> tuple[Array, str]:
     return run.predict(values, scratch=True), "general"
 
 
+@read_once
 def guide_for(ex: Explainer) -> TreeModel | None:
     """Trees for a search of many small calls, each of which would take a forest milliseconds.
 
     They are checked only on the data, so the model itself must confirm whatever they lead to.
     """
-    if ex not in _GUIDES:
-        try:
-            _GUIDES[ex] = read_trees(ex, ex.schema, ex.watched) if _walks_faster(ex) else None
-        except UnreadableError:
-            _GUIDES[ex] = None
-    return _GUIDES[ex]
+    try:
+        return read_trees(ex, ex.schema, ex.watched) if _walks_faster(ex) else None
+    except UnreadableError:
+        return None
 
 
 def _walks_faster(ex: Explainer, *quick: str) -> bool:

@@ -18,9 +18,8 @@ from xaikit.core.checks import Array, check_count
 from xaikit.core.explainer import Explainer
 from xaikit.core.randomness import generator
 from xaikit.core.schema import Table
+from xaikit.games.estimate import MAX_MODEL_ROWS
 
-#: A call that would ask the model about more rows than this is refused.
-MAX_MODEL_ROWS = 10**9
 #: Predictions held at once (16 MB).
 CHUNK_CELLS = 2**21
 

@@ -135,9 +135,7 @@ def infidelity(
     claimed, real = taken @ case.phi, case.prediction - case.run.predict(altered, scratch=True)
     if rescale:
         # No negative factor: it would forgive an explanation that has every sign wrong.
-        claimed = claimed / np.abs(claimed).max(
-            axis=0, initial=1e-300
-        )  # or its square could overflow
+        claimed = claimed / np.abs(claimed).max(axis=0, initial=1e-300)  # squares could overflow
         size = (claimed**2).sum(axis=0)
         claimed = claimed * np.maximum((claimed * real).sum(axis=0), 0) / np.where(size, size, 1)
     squares = (claimed - real) ** 2

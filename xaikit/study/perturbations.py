@@ -1,7 +1,6 @@
 """Small changes to a row, for columns of any type. A number's scale is its range in the data."""
 
 from dataclasses import dataclass, field
-from weakref import WeakKeyDictionary
 
 import numpy as np
 import pandas as pd
@@ -9,6 +8,7 @@ import pandas as pd
 from xaikit.core.checks import Array
 from xaikit.core.columns import Column
 from xaikit.core.explainer import Explainer
+from xaikit.core.readings import read_once
 from xaikit.local.ranges import lattice_step
 
 
@@ -26,14 +26,11 @@ class Perturber:
     _counted: dict[int, tuple[Array, Array]] = field(default_factory=dict)
 
     @staticmethod
+    @read_once
     def of(ex: Explainer) -> "Perturber":
-        if ex not in _MADE:
-            columns, data = ex.schema.columns, ex.data.values
-            low, high, step, numeric = map(
-                np.array, zip(*map(_range, columns, data.T), strict=True)
-            )
-            _MADE[ex] = Perturber(columns, data, ex.sample_weight, low, high, step, numeric)
-        return _MADE[ex]
+        columns, data = ex.schema.columns, ex.data.values
+        low, high, step, numeric = map(np.array, zip(*map(_range, columns, data.T), strict=True))
+        return Perturber(columns, data, ex.sample_weight, low, high, step, numeric)
 
     def moves(self, row: Array) -> Array:
         """Which of the row's cells can change by a little: numbers that are not missing."""
@@ -86,6 +83,3 @@ def _range(column: Column, codes: Array) -> tuple[float, float, float, bool]:
         return 0.0, 0.0, 0.0, False
     low, high = values.min(), values.max()
     return low, high, lattice_step(column, values), ((low < values) & (values < high)).any()
-
-
-_MADE: WeakKeyDictionary[Explainer, Perturber] = WeakKeyDictionary()

@@ -78,10 +78,8 @@ class Picture:
             sigma = BLUR * np.sqrt(owners.size / len(self.names))
             if sigma <= _WIDEST_GAUSSIAN:
                 return np.asarray(ndimage.gaussian_filter(image, (sigma, sigma, 0)))
-            for axis in (
-                0,
-                1,
-            ) * 3:  # three boxes make nearly a Gaussian, in the same time at any width
+            # Three boxes make nearly a Gaussian, in the same time at any width.
+            for axis in (0, 1) * 3:
                 image = ndimage.uniform_filter1d(image, 2 * int(sigma) + 1, axis)
             return image
         if hide == "image_mean":

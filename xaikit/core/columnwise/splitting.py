@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from xaikit.core.adapters import adapt
-from xaikit.core.checks import Array, read_only
+from xaikit.core.checks import Array, evenly, read_only
 from xaikit.core.columns import storage
 from xaikit.core.columnwise.parts import Split, as_dense, encode_output, run_steps, stack
 from xaikit.core.columnwise.replica import Replica, values_to_try
@@ -101,7 +101,7 @@ def _parts(ex: Explainer, traced: _Traced, schema: Schema, last: Model) -> Split
 def _probed(ex: Explainer, traced: _Traced, codes: dict[int, Array] | None) -> Split:
     """One run of the steps tests the reading, and shows a replica these ``codes``."""
     # Rows of the data, and then the same cells with each column shuffled on its own.
-    rows = ex.data.values[np.arange(N_PROBES) * (len(ex.data) - 1) // (N_PROBES - 1)]
+    rows = ex.data.values[evenly(len(ex.data), N_PROBES)]
     source = np.random.default_rng(0).random(rows.shape).argsort(axis=0)
     shuffled = np.take_along_axis(rows, source, axis=0)
     probes = np.vstack([rows, shuffled, ex.watched, stack(rows[0], codes or {})])

@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Any
-from weakref import WeakKeyDictionary
 
 import numpy as np
 from pandas.api.types import is_list_like
@@ -14,11 +13,11 @@ from xaikit.core.checks import Array, check_option, unknown
 from xaikit.core.columns import Column, Real, storage
 from xaikit.core.evaluator import Evaluator
 from xaikit.core.explainer import Explainer
+from xaikit.core.readings import read_once
 from xaikit.local.ranges import lattice_step, observed_values
 
 _DIRECTIONS = {"increase": 1, "decrease": -1}
 _PERCENTS = np.array([0, 5, 25, 50, 75, 95, 100])
-_OBSERVED: WeakKeyDictionary[Explainer, tuple[Limit, ...]] = WeakKeyDictionary()
 
 
 @dataclass(frozen=True, eq=False)
@@ -76,10 +75,7 @@ class Limit:
 
 
 def read_limits(run: Evaluator, fixed: Any, bounds: Any, directions: Any) -> list[Limit]:
-    if run.ex not in _OBSERVED:
-        data = run.ex.data
-        _OBSERVED[run.ex] = tuple(map(_observed, data.schema.columns, data.values.T))
-    limits = list(_OBSERVED[run.ex])
+    limits = list(_in_the_data(run.ex))
     for name, value in _items("bounds", bounds):
         j = run.schema.position(name)
         limits[j] = _bounded(run, j, limits[j], value)
@@ -103,6 +99,11 @@ def _items(what: str, given: Any) -> Any:
     if given is not None and not isinstance(given, Mapping):
         raise ValueError(f"{what} must be a dict by feature, not {given!r}.")
     return (given or {}).items()
+
+
+@read_once
+def _in_the_data(ex: Explainer) -> tuple[Limit, ...]:
+    return tuple(map(_observed, ex.schema.columns, ex.data.values.T))
 
 
 def _observed(column: Column, codes: Array) -> Limit:
